@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.24)
+project(dss_core LANGUAGES CXX)
+
+option(DSS_REQUIRE_CUDA "Fail if nvcc is not found" "$ENV{DSS_REQUIRE_CUDA}")
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(csrc ${PROJECT_SOURCE_DIR}/dss_core/tsdf/csrc)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# Every fused multiply-add is written out, so that all processors give the same bits.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>")
+
+nanobind_add_module(_native NOMINSIZE ${csrc}/module.cpp ${csrc}/cpu.cpp)
+target_link_libraries(_native PRIVATE Threads::Threads)
+
+# The CPU kernel is compiled once per instruction set; cpu.cpp picks one at run time.
+function(add_cpu_kernel name)
+  add_library(${name} OBJECT ${csrc}/cpu_kernel.cpp)
+  target_compile_definitions(${name} PRIVATE DSS_KERNEL=${name}_kernel)
+  target_compile_options(${name} PRIVATE -Wall -Wextra ${ARGN})
+  target_link_libraries(_native PRIVATE ${name})
+endfunction()
+
+add_cpu_kernel(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_cpu_kernel(avx2 -mavx2 -mfma -mf16c -mpopcnt)
+  add_cpu_kernel(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c -mpopcnt)
+endif()
+
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)  # later cards compile the PTX
+  endif()
+  enable_language(CUDA)
+  target_sources(_native PRIVATE ${csrc}/cuda.cu)
+  target_compile_definitions(_native PRIVATE DSS_WITH_CUDA)
+  target_compile_options(_native PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-lineinfo>")
+elseif(DSS_REQUIRE_CUDA)
+  message(FATAL_ERROR "DSS_REQUIRE_CUDA is set, but nvcc was not found")
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION dss_core/tsdf)

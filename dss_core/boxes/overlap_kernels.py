@@ -1,0 +1,159 @@
+"""The loops behind overlap.py. All arithmetic is float64 and relative to a box's centre."""
+
+import numpy as np
+
+from dss_core.arrays import Array
+from dss_core.boxes.algebra import MAX_COORDINATE
+from dss_core.jit import inlined, kernel
+
+# Centre x and y, the two half edges as vectors, and half the extent along x and y.
+Footprint = tuple[float, float, float, float, float, float, float, float]
+
+
+@kernel
+def first_unusable(boxes: Array) -> int:
+    """The first row that is not a finite, upright box of positive size, or -1."""
+    for i in range(len(boxes)):
+        usable = True
+        for k in range(15):
+            usable &= abs(boxes[i, k]) <= MAX_COORDINATE
+        usable &= (boxes[i, 12] > 0) & (boxes[i, 13] > 0) & (boxes[i, 14] > 0)
+        usable &= abs(boxes[i, 0] * boxes[i, 4] - boxes[i, 1] * boxes[i, 3]) > 1e-6
+        if not (usable and abs(boxes[i, 8]) > 0.999):
+            return i
+    return -1
+
+
+@inlined
+def _footprint(boxes: Array, i: int) -> Footprint:
+    first, second = np.float64(boxes[i, 12]), np.float64(boxes[i, 13])
+    ux, uy = boxes[i, 0] * first, boxes[i, 1] * first
+    vx, vy = boxes[i, 3] * second, boxes[i, 4] * second
+    x, y = np.float64(boxes[i, 9]), np.float64(boxes[i, 10])
+    return x, y, ux, uy, vx, vy, abs(ux) + abs(vx), abs(uy) + abs(vy)
+
+
+@inlined
+def _area(f: Footprint) -> float:
+    return 4 * abs(f[2] * f[5] - f[3] * f[4])
+
+
+@inlined
+def _shared_length(offset: float, half_a: float, half_b: float) -> float:
+    return max(min(half_a + half_b - abs(offset), 2 * min(half_a, half_b)), 0.0)
+
+
+@inlined
+def _clamp(value: float) -> float:
+    return min(max(value, -1.0), 1.0)
+
+
+@inlined
+def _edge_integral(x0: float, y0: float, x1: float, y1: float) -> float:
+    """∫ clamp(y) dx along the part of an edge with |x| ≤ 1."""
+    left, right = _clamp(x0), _clamp(x1)
+    if left == right:
+        return 0.0
+    slope = (y1 - y0) / (x1 - x0)
+    start, end = y0 + (left - x0) * slope, y0 + (right - x0) * slope
+    low, high = min(start, end), max(start, end)
+    below, above = max(min(high, -1.0) - low, 0.0), max(high - max(low, 1.0), 0.0)
+    inside = _clamp(high) - _clamp(low)
+    total = below + inside + above
+    middle = 0.5 * (_clamp(low) + _clamp(high))
+    return (right - left) * ((above - below + inside * middle) / total if total > 0 else middle)
+
+
+@kernel
+def _shared_area(a: Footprint, b: Footprint) -> float:
+    """Maps `a` to the square |x|, |y| ≤ 1 and integrates round `b`.
+
+    No vertex is classed as inside or outside, so shared and near-parallel edges are no special case.
+    """
+    determinant = a[2] * a[5] - a[3] * a[4]
+    inverse = 1 / determinant
+    xx, xy, yx, yy = a[5] * inverse, -a[4] * inverse, -a[3] * inverse, a[2] * inverse
+    dx, dy = b[0] - a[0], b[1] - a[1]
+    x, y = xx * dx + xy * dy, yx * dx + yy * dy
+    ux, uy = xx * b[2] + xy * b[3], yx * b[2] + yy * b[3]
+    vx, vy = xx * b[4] + xy * b[5], yx * b[4] + yy * b[5]
+    if abs(x) >= 1 + abs(ux) + abs(vx) or abs(y) >= 1 + abs(uy) + abs(vy):
+        return 0.0
+    x0, y0, x1, y1 = x - ux - vx, y - uy - vy, x + ux - vx, y + uy - vy
+    x2, y2, x3, y3 = x + ux + vx, y + uy + vy, x - ux + vx, y - uy + vy
+    integral = abs(
+        _edge_integral(x0, y0, x1, y1)
+        + _edge_integral(x1, y1, x2, y2)
+        + _edge_integral(x2, y2, x3, y3)
+        + _edge_integral(x3, y3, x0, y0)
+    )
+    return integral * abs(determinant) if integral > 1e-13 else 0.0
+
+
+@inlined
+def _ratio(shared: float, volume_a: float, volume_b: float) -> float:
+    return min(shared / (volume_a + volume_b - shared), 1.0)
+
+
+@kernel
+def fill_iou(a: Array, b: Array, iou: Array) -> None:
+    """Write the non-zero entries of `iou` [N, M]."""
+    # The boxes of b whose footprints meet the last one of a. Anchors come in stacks along z.
+    met, areas, met_count = np.empty(len(b), np.int64), np.empty(len(b)), 0
+    table = np.empty((5, len(b)))
+    xs, ys, x_halves, y_halves, volumes = table[0], table[1], table[2], table[3], table[4]
+    for j in range(len(b)):
+        other = _footprint(b, j)
+        xs[j], ys[j], x_halves[j], y_halves[j] = other[0], other[1], other[6], other[7]
+        volumes[j] = _area(other) * 2 * b[j, 14]
+    last = (np.nan, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    for i in range(len(a)):
+        own = _footprint(a, i)
+        if own != last:
+            last, met_count = own, 0
+            for j in range(len(b)):
+                met[met_count], areas[met_count] = j, -1.0
+                met_count += (abs(xs[j] - own[0]) < x_halves[j] + own[6]) & (
+                    abs(ys[j] - own[1]) < y_halves[j] + own[7]
+                )
+        z, half = np.float64(a[i, 11]), np.float64(a[i, 14])
+        for k in range(met_count):
+            j = met[k]
+            height = _shared_length(b[j, 11] - z, half, b[j, 14])
+            if height > 0:
+                if areas[k] < 0:
+                    areas[k] = _shared_area(own, _footprint(b, j))
+                iou[i, j] = _ratio(areas[k] * height, _area(own) * 2 * half, volumes[j])
+
+
+@kernel
+def suppress(boxes: Array, order: Array, threshold: float, limit: int) -> Array:
+    """Greedy suppression of the rows in `order`; returns those kept."""
+    kept, count = np.empty(limit, np.int64), 0
+    table = np.empty((8, limit))
+    xs, ys, zs, volumes = table[0], table[1], table[2], table[3]
+    x_halves, y_halves, z_halves, most_shared = table[4], table[5], table[6], table[7]
+    share = threshold / (1 + threshold) * (1 - 1e-6)
+    for i in order:
+        if count == limit:
+            break
+        own = _footprint(boxes, i)
+        z, half = np.float64(boxes[i, 11]), np.float64(boxes[i, 14])
+        volume = _area(own) * 2 * half
+        # What the bounding boxes share, beyond what the threshold allows; this loop vectorises.
+        for k in range(count):
+            most_shared[k] = _shared_length(xs[k] - own[0], x_halves[k], own[6]) * _shared_length(
+                ys[k] - own[1], y_halves[k], own[7]
+            ) * _shared_length(zs[k] - z, z_halves[k], half) - share * (volume + volumes[k])
+        for k in range(count):
+            if most_shared[k] > 0:
+                shared = _shared_area(own, _footprint(boxes, kept[k]))
+                shared *= _shared_length(zs[k] - z, z_halves[k], half)
+                if np.float32(_ratio(shared, volume, volumes[k])) > np.float32(threshold):
+                    break
+        else:
+            xs[count], ys[count], zs[count], volumes[count] = own[0], own[1], z, volume
+            x_halves[count], y_halves[count], z_halves[count] = own[6], own[7], half
+            kept[count] = i
+            count += 1
+    return kept[:count]

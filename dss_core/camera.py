@@ -1,0 +1,60 @@
+"""Pinhole cameras: K for 1-based pixel centres, R from camera (right, forward, up) to world."""
+
+import numpy as np
+
+from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+
+ROTATION_TOLERANCE = 1e-3
+
+
+def _matrix(name: str, value: ArrayOrTensor) -> Array:
+    matrix = to_numpy(value, np.float64)
+    if matrix.shape != (3, 3):
+        raise ValueError(f"{name} must be 3×3, not of shape {matrix.shape}")
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"{name} holds NaN or infinity")
+    return matrix
+
+
+def check_intrinsics(value: ArrayOrTensor) -> Array:
+    """K as float64 [3, 3], if it is a pinhole camera's."""
+    K = _matrix("K", value)
+    rest = np.array([K[0, 1], K[1, 0], K[2, 0], K[2, 1], K[2, 2] - 1])
+    if np.abs(rest).max() > 1e-6 or K[0, 0] < 1 or K[1, 1] < 1:
+        raise ValueError(
+            f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]] with fx and fy in pixels, "
+            f"not {K.round(4).tolist()}"
+        )
+    return K
+
+
+def check_rotation(value: ArrayOrTensor) -> Array:
+    """R as float64 [3, 3], if it is a rotation."""
+    R = _matrix("R", value)
+    if np.abs(R @ R.T - np.eye(3)).max() > ROTATION_TOLERANCE or np.linalg.det(R) < 0:
+        raise ValueError(f"R is not a rotation: {R.round(4).tolist()}")
+    return R
+
+
+def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
+
+
+def turn(angle: float) -> Array:
+    """The rotation about z by `angle` radians, counter-clockwise."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def tilt(down: float) -> Array:
+    """R of a camera that faces +y and looks `down` radians below the horizon."""
+    cos, sin = np.cos(down), np.sin(down)
+    return np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
+
+
+def rays(K: Array, R: Array, columns: Array, rows: Array) -> Array:
+    """World directions [3, rows, columns] through 0-based pixels, one metre of depth long."""
+    right = (columns.astype(K.dtype) + 1 - K[0, 2]) / K[0, 0]
+    up = (K[1, 2] - 1 - rows.astype(K.dtype)) / K[1, 1]
+    across = R[:, 0, None] * right + R[:, 1, None]
+    return across[:, None, :] + (R[:, 2, None] * up)[:, :, None]

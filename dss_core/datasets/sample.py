@@ -1,0 +1,51 @@
+"""What every data set's reader returns, and the classes that objects are matched to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dss_core.arrays import Array
+from dss_core.scene import Scene
+
+# Labels 1 to 19; 0 is background.
+CLASSES = (
+    *("bathtub", "bed", "bookshelf", "box", "chair", "counter", "desk", "door", "dresser"),
+    *("garbage_bin", "lamp", "monitor", "night_stand", "pillow", "sink", "sofa", "table", "tv"),
+    "toilet",
+)
+TRAINING_SPLITS = ("train", "all")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A scene with its annotated objects."""
+
+    scene: Scene
+    boxes: Array  # float32 [N, 15]
+    names: tuple[str, ...]
+    headings: Array  # float64 [N]: radians from +x to the front, counter-clockwise; NaN if unknown
+    labelled: bool = True  # false without an annotation, which is not the same as no objects
+    turn: float = 0.0  # radians about z by which all was turned for the camera to face +y
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A scene's place in its data set."""
+
+    name: str
+    id: int
+    split: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    scenes: list[Listed]  # by id
+    absent: int = 0  # how many the split files name that are not there
+    unlisted: tuple[str, ...] = ()  # those that are there, but in no split
+
+
+def class_labels(names: Sequence[str], classes: Sequence[str] = CLASSES) -> Array:
+    """int32 [N]: each name's 1-based place in `classes`, or 0. Case and outer space are ignored."""
+    labels = {name.strip().casefold(): label for label, name in enumerate(classes, 1)}
+    return np.array([labels.get(name.strip().casefold(), 0) for name in names], np.int32)

@@ -1,0 +1,99 @@
+"""Which scenes a SUN RGB-D folder holds, and their splits and ids."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from dss_core.datasets.sample import Listed, Listing
+from dss_core.errors import DataError, StrPath, reading
+
+Splits = Literal["official", "trainval", "nyu", "none"]
+
+TOP = "SUNRGBD"
+SPLIT_FOLDER = "SUNRGBDtoolbox/traintestSUNRGBD"
+STORED_PREFIX = "/n/fs/sun3d/data/"
+
+
+def scenes_folder(root: StrPath) -> Path:
+    """The folder that scene names call SUNRGBD: in `root`, or else `root` itself."""
+    root = Path(root)
+    if not root.is_dir():
+        raise DataError(root, "no such folder")
+    return root / TOP if (root / TOP).is_dir() else root
+
+
+def scene_folder(top: Path, name: str) -> Path:
+    return top / name.removeprefix(TOP).lstrip("/")
+
+
+def find_scenes(top: Path) -> list[str]:
+    """The sorted names of the scenes under `top`, following links."""
+    names = []
+
+    def visit(folder: str, name: str, above: frozenset[str]) -> None:
+        with reading(folder), os.scandir(folder) as scan:
+            entries = {entry.name: entry for entry in scan if entry.name[0] != "."}
+        # Either is enough, so that a scene that lost the other is reported, not passed over.
+        if "intrinsics.txt" in entries or ("depth" in entries and entries["depth"].is_dir()):
+            names.append(name)
+        elif (real := os.path.realpath(folder)) not in above:
+            for entry in entries.values():
+                if entry.is_dir() and entry.name != "__MACOSX":
+                    visit(entry.path, f"{name}/{entry.name}", above | {real})
+
+    visit(str(top), TOP, frozenset())
+    return sorted(names)
+
+
+def _names(path: Path, *fields: str) -> list[list[str]]:
+    """The scene names in each of a MATLAB file's `fields`, such as "trainvalsplit.val"."""
+    import scipy.io
+
+    def field(value: Any, dotted: str) -> list[str]:
+        for key in dotted.split("."):
+            value = value[key]
+        return [str(p).strip().removeprefix(STORED_PREFIX).rstrip("/") for p in np.ravel(value)]
+
+    with reading(path), path.open("rb") as file:
+        try:
+            content = scipy.io.loadmat(file, simplify_cells=True)
+            return [field(content, dotted) for dotted in fields]
+        except Exception as error:  # SciPy raises many kinds for a damaged file
+            raise ValueError(f"not a split file with {', '.join(fields)}: {error!r}") from error
+
+
+def list_scenes(root: StrPath, splits: Splits = "official") -> Listing:
+    """The scenes that are there, by id. Without split files, all are in the split "all"."""
+    top = scenes_folder(root)
+    present = find_scenes(top)
+    if not present:
+        raise DataError(root, "no SUN RGB-D scenes here (folders with intrinsics.txt and depth/)")
+    places = [Path(root), Path(root).absolute().parent, top.resolve().parent]
+    folder = next((p / SPLIT_FOLDER for p in places if (p / SPLIT_FOLDER).is_dir()), None)
+    if folder is None and splits not in ("official", "none"):
+        raise DataError(Path(root) / SPLIT_FOLDER, f"the {splits} splits need this folder")
+    if folder is None or splits == "none":
+        return Listing([Listed(name, id, "all") for id, name in enumerate(present, 1)])
+
+    test, train = _names(folder / "allsplit.mat", "alltest", "alltrain")
+    ids = {name: id for id, name in enumerate(test + train, 1)}
+    members = {"train": train, "test": test}
+    if splits == "trainval":
+        fields = ("trainvalsplit.train", "trainvalsplit.val")
+        members["train"], members["val"] = _names(folder / "allsplit.mat", *fields)
+    elif splits == "nyu":
+        (members["train"],) = _names(folder / "train_kv1NYU.mat", "trainSeq")
+        (members["test"],) = _names(folder / "test_kv1NYU.mat", "testSeq")
+    split_of: dict[str, str] = {}
+    for split, names in members.items():
+        for name in names:
+            if split_of.setdefault(name, split) != split or name not in ids:
+                raise DataError(folder, f"{name} is in two splits, or missing from allsplit.mat")
+
+    scenes = [Listed(name, ids[name], split_of[name]) for name in present if name in split_of]
+    if not scenes:
+        raise DataError(folder, f"the {splits} splits name none of the {len(present)} scenes here")
+    unlisted = tuple(name for name in present if name not in ids)
+    return Listing(sorted(scenes, key=lambda s: s.id), len(split_of) - len(scenes), unlisted)

@@ -1,0 +1,1 @@
+"""Bytes to arrays and back. All binary formats are little-endian and packed."""

@@ -1,0 +1,48 @@
+"""Depth and colour image files."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dss_core.arrays import Array
+from dss_core.errors import StrPath, reading
+from dss_core.formats import binary
+from dss_core.formats.limits import check_image_size
+
+
+def _decode(path: StrPath, flags: int) -> Array:
+    data = np.frombuffer(Path(path).read_bytes(), np.uint8)
+    try:
+        image = cv2.imdecode(data, flags)
+    except cv2.error:
+        image = None
+    if image is None:
+        raise ValueError("the image is cut off, damaged or of an unknown kind")
+    check_image_size(*image.shape[:2])
+    return image
+
+
+def read_depth(path: StrPath) -> Array:
+    """The uint16 [H, W] values of a 16-bit grey image."""
+    with reading(path):
+        image = _decode(path, cv2.IMREAD_UNCHANGED)
+        if image.dtype != np.uint16 or image.ndim != 2:
+            channels = 1 if image.ndim == 2 else image.shape[2]
+            raise ValueError(
+                f"depth must be 16-bit with one channel, not {8 * image.itemsize}-bit with {channels}"
+            )
+    return image
+
+
+def read_rgb(path: StrPath) -> Array:
+    """uint8 RGB [H, W, 3], as stored: an EXIF turn would take it out of line with depth."""
+    with reading(path):
+        return _decode(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+
+
+def write(path: StrPath, image: Array) -> None:
+    """Write RGB [H, W, 3] or grey [H, W] in the format of the path's suffix."""
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    with binary.replacing(path) as file:
+        file.write(cv2.imencode(Path(path).suffix, pixels)[1].data)

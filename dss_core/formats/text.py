@@ -1,0 +1,19 @@
+"""Small text files of numbers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dss_core.arrays import Array
+from dss_core.errors import StrPath, reading
+
+
+def read_matrix(path: StrPath, *shapes: tuple[int, int]) -> Array:
+    """A float64 matrix of one of `shapes`, written row by row on any number of lines."""
+    with reading(path):
+        numbers = np.array(Path(path).read_text("utf-8-sig").split(), float)
+        for rows, columns in shapes:
+            if numbers.size == rows * columns:
+                return numbers.reshape(rows, columns)
+        wanted = " or ".join(f"{rows}×{columns}" for rows, columns in shapes)
+        raise ValueError(f"expected a {wanted} matrix, and found {numbers.size} numbers")

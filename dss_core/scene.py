@@ -1,0 +1,141 @@
+"""A depth image with its camera, and the index of its points by 2 cm cell."""
+
+from functools import cached_property
+
+import numpy as np
+
+from dss_core import camera
+from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.errors import StrPath, reading
+from dss_core.formats import scene_bin
+from dss_core.formats.limits import check_image_size
+from dss_core.formats.scene_bin import CellIndex
+
+MAX_DEPTH = 8.0  # metres; a farther pixel is no surface point
+CELL = 0.02
+_FARTHEST_STORED = 65.535
+
+
+def check_depth(value: ArrayOrTensor) -> Array:
+    """A copy of a depth image in metres, with 0 for NaN and 65.535 for anything farther."""
+    depth = to_numpy(value)
+    if depth.ndim != 2:
+        raise ValueError(f"depth must have shape [height, width], not {list(depth.shape)}")
+    if depth.dtype.kind != "f":
+        raise ValueError(f"depth must be floating-point metres, not {depth.dtype}")
+    check_image_size(*depth.shape)
+    if not depth.min() >= 0:
+        depth = np.where(np.isnan(depth) | np.isneginf(depth), 0, depth)
+        if depth.min() < 0:
+            raise ValueError("depth holds negative values; use 0 or NaN where it is missing")
+    return np.minimum(depth, _FARTHEST_STORED)
+
+
+def to_millimetres(depth: Array) -> Array:
+    """Float metres as the uint16 that files store."""
+    return np.rint(depth * np.float32(1000)).astype(np.uint16)
+
+
+def to_metres(millimetres: Array) -> Array:
+    return millimetres.astype(np.float32, order="C") / np.float32(1000)
+
+
+def _frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+class Scene:
+    """One RGB-D frame. It keeps read-only copies of its arrays.
+
+    Args:
+        depth: float metres [H, W]; 0 or NaN where missing.
+        K: intrinsics [3, 3] for 1-based pixel centres (add 1 to OpenCV's cx and cy).
+        R: rotation [3, 3] from the camera (x right, y forward, z up) to the world (z up).
+        rgb: uint8 [H, W, 3], aligned with depth.
+    """
+
+    def __init__(
+        self,
+        depth: ArrayOrTensor,
+        K: ArrayOrTensor,
+        R: ArrayOrTensor,
+        rgb: ArrayOrTensor | None = None,
+    ) -> None:
+        self.depth = _frozen(check_depth(depth).astype(np.float32, copy=False))
+        self.K = _frozen(camera.check_intrinsics(K).astype(np.float32))
+        self.R = _frozen(camera.check_rotation(R).astype(np.float32))
+        self.height, self.width = self.depth.shape
+        self.rgb = None if rgb is None else _frozen(to_numpy(rgb).copy())
+        expected = (self.height, self.width, 3)
+        if self.rgb is not None and (self.rgb.shape, self.rgb.dtype) != (expected, np.uint8):
+            raise ValueError(
+                f"rgb must be uint8 {list(expected)}, not {self.rgb.dtype} {list(self.rgb.shape)}"
+            )
+
+    def __repr__(self) -> str:
+        return f"Scene({self.width}×{self.height}, {int(self.surface.sum())} surface points)"
+
+    @cached_property
+    def surface(self) -> Array:
+        """bool [H, W]: the pixels that are surface points."""
+        return _frozen((self.depth > 0) & (self.depth <= MAX_DEPTH))
+
+    @cached_property
+    def xyz(self) -> Array:
+        """float32 [3, H, W]: every pixel's world coordinates in metres."""
+        rays = camera.rays(self.K, self.R, np.arange(self.width), np.arange(self.height))
+        return _frozen(np.multiply(rays, self.depth, out=rays))
+
+    @property
+    def points(self) -> Array:
+        """float32 [N, 3]: the surface points, row by row."""
+        return np.stack([axis[self.surface] for axis in self.xyz], axis=1)
+
+    @cached_property
+    def index(self) -> CellIndex:
+        """The surface points by cell; for a loaded scene, the index that its file holds."""
+        return index_pixels(self, self.surface)
+
+    def save(self, path: StrPath) -> None:
+        """Write a scene `.bin`: depth to the millimetre, colour and the index, but not K and R."""
+        millimetres = to_millimetres(self.depth)
+        stored = to_metres(millimetres)
+        scene = self if np.array_equal(stored, self.depth) else Scene(stored, self.K, self.R)
+        scene_bin.write(path, millimetres, self.rgb, scene.index)
+
+    @classmethod
+    def load(
+        cls, path: StrPath, K: ArrayOrTensor, R: ArrayOrTensor, height: int, width: int
+    ) -> "Scene":
+        """Read a scene `.bin`, given the camera and size that its list holds."""
+        with reading(path):
+            millimetres, rgb, index = scene_bin.read(path, height, width)
+            scene = cls(to_metres(millimetres), K, R, rgb)
+        scene.index = index
+        return scene
+
+
+def index_pixels(scene: Scene, chosen: Array) -> CellIndex:
+    """Group the pixels in `chosen` (bool [H, W]) by the cell that their points lie in."""
+    if not chosen.any():
+        empty = np.zeros(0, np.uint32)
+        return CellIndex((0, 0, 0), np.zeros(3, np.float32), CELL, empty, empty, empty)
+    keys = np.zeros(np.count_nonzero(chosen), np.int64)
+    origin, dims = np.zeros(3, np.float32), []
+    for axis, plane in enumerate(scene.xyz):
+        values = plane[chosen]
+        origin[axis] = values.min()
+        steps = ((values - origin[axis]) / np.float32(CELL)).astype(np.int32)
+        dims.append(int(steps.max()) + 1)
+        keys *= dims[-1]
+        keys += steps
+    scene_bin.check_dims(dims)
+    numbers = np.arange(chosen.size, dtype=np.uint32).reshape(scene.width, scene.height).T
+    keys <<= 32
+    keys |= numbers[chosen]
+    keys.sort()
+    members, cells = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+    edges = np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(keys)]])
+    spans = np.stack([edges[:-1], edges[1:]], axis=1).astype(np.uint32).ravel() + 1
+    return CellIndex(tuple(dims), origin, CELL, spans, cells[edges[:-1]], members)

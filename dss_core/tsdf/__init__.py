@@ -1,0 +1,25 @@
+"""Truncated signed distance volumes of boxes in RGB-D scenes, on the CPU or a GPU.
+
+Needs NumPy alone, and torch for tensors and GPUs.
+"""
+
+import sys
+
+from dss_core.tsdf.api import encode, encode_batch
+from dss_core.tsdf.devices import gpu_available
+from dss_core.tsdf.options import ENCODINGS, METHODS, channels
+from dss_core.tsdf.prepared import PreparedScenes, prepare
+
+__all__ = [
+    "ENCODINGS",
+    "METHODS",
+    "PreparedScenes",
+    "channels",
+    "encode",
+    "encode_batch",
+    "gpu_available",
+    "prepare",
+]
+
+if "torch" in sys.modules:
+    from dss_core.tsdf import ops as ops  # registers torch.ops.dss

@@ -1,0 +1,67 @@
+"""The encoder as the torch operator `torch.ops.dss.tsdf`. Importing this module registers it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dss_core.arrays import ArrayOrTensor
+from dss_core.tsdf import devices, options
+
+
+@torch.library.custom_op("dss::tsdf", mutates_args=(), device_types=("cpu", "cuda"))
+def tsdf(
+    scenes: Tensor,
+    boxes: Tensor,
+    scene_index: Tensor,
+    grid: Sequence[int],
+    encoding: int,
+    method: str,
+    scale: float,
+    dtype: str,
+    threads: int = 0,
+) -> Tensor:
+    """`encode_batch` on `PreparedScenes.data`, with all three tensors on one device."""
+    settings = (grid, encoding, options.check_method(method), scale, dtype, threads)
+    if scenes.is_cuda:
+        boxes, scene_index = boxes.float().contiguous(), scene_index.long().contiguous()
+        return devices.encode(scenes, boxes, scene_index, *settings)
+    batch = devices.check_batch(len(scenes), boxes, scene_index)
+    return torch.from_numpy(devices.encode(scenes.numpy(), *batch, *settings))
+
+
+@tsdf.register_fake
+def _shape_only(
+    scenes: Tensor,
+    boxes: Tensor,
+    scene_index: Tensor,
+    grid: Sequence[int],
+    encoding: int,
+    method: str,
+    scale: float,
+    dtype: str,
+    threads: int = 0,
+) -> Tensor:
+    shape = (boxes.shape[0], options.channels(encoding), *grid)
+    return scenes.new_empty(shape, dtype=getattr(torch, dtype))
+
+
+def encode_on_device(
+    scenes: Tensor, boxes: ArrayOrTensor, scene_index: ArrayOrTensor, settings: Sequence[Any]
+) -> Tensor:
+    """Call the operator, after moving boxes and scene numbers to the scenes' device."""
+    if not isinstance(boxes, Tensor):
+        boxes, scene_index = devices.check_batch(len(scenes), boxes, scene_index)
+    # torch.tensor copies, so that read-only arrays are welcome.
+    boxes, scene_index = (
+        (a if isinstance(a, Tensor) else torch.tensor(a)).to(
+            scenes.device, non_blocking=scenes.is_cuda
+        )
+        for a in (boxes, scene_index)
+    )
+    if boxes.shape[1:] != (15,) or scene_index.shape != boxes.shape[:1]:
+        raise ValueError("boxes must have shape [N, 15], and scene_index [N]")
+    if scene_index.is_floating_point():
+        raise ValueError("scene_index must hold integers")
+    return torch.ops.dss.tsdf(scenes, boxes.detach(), scene_index, *settings)
