@@ -17,3 +17,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper that must be part of its caller for the caller's loop to vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def reordering(function: Function) -> Function:
+    """A kernel whose sums may be added in any order, which lets them vectorise."""
+    return cast(Function, numba.njit(fastmath={"reassoc", "nsz"}, **_OPTIONS)(function))

@@ -139,3 +139,9 @@ def index_pixels(scene: Scene, chosen: Array) -> CellIndex:
     edges = np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(keys)]])
     spans = np.stack([edges[:-1], edges[1:]], axis=1).astype(np.uint32).ravel() + 1
     return CellIndex(tuple(dims), origin, CELL, spans, cells[edges[:-1]], members)
+
+
+def percentile(values: Array, percent: float) -> float:
+    """The value of the nearest rank; several times faster than np.percentile's interpolation."""
+    rank = round((len(values) - 1) * percent / 100)
+    return float(np.partition(values, rank)[rank])

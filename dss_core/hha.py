@@ -1,0 +1,139 @@
+"""HHA images (Gupta et al. 2014): disparity, height above the floor and angle with gravity."""
+
+import numpy as np
+
+from dss_core import camera, normals
+from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
+from dss_core.jit import inlined, kernel, reordering
+from dss_core.scene import check_depth
+
+_DOWN = np.array([0.0, 1.0, 0.0])
+
+
+def encode(
+    depth: ArrayOrTensor,
+    K: ArrayOrTensor,
+    valid: ArrayOrTensor | None = None,
+    gravity: ArrayOrTensor | None = None,
+) -> ArrayOrTensor:
+    """The HHA image, uint8 RGB [H, W, 3].
+
+    Args:
+        depth: float metres [H, W]. Holes take the depth of the nearest pixel that has one.
+        K: intrinsics for 1-based pixel centres.
+        valid: bool [H, W], the measured pixels, to which normals are fitted. By default, those
+            with depth.
+        gravity: the direction [3] of down (x right, y down, z forward); see `gravity_of`.
+            By default it is estimated, which fails once the camera looks 45° down or more.
+    """
+    centimetres, K = check_depth(depth).astype(float, copy=False), camera.check_intrinsics(K)
+    centimetres *= 100
+    measured = centimetres > 0
+    if not measured.any():
+        raise ValueError("depth has no valid pixel")
+    fitted = measured
+    if valid is not None:
+        fitted = to_numpy(valid, bool)
+        if fitted.shape != measured.shape:
+            raise ValueError(f"valid has shape {fitted.shape}, and depth {measured.shape}")
+        fitted = fitted & measured
+    if not measured.all():
+        centimetres = _fill_holes(centimetres, measured)
+
+    if gravity is None:
+        down = estimate_gravity(normals.estimate(centimetres, fitted, K, 10))
+    else:
+        down = to_numpy(gravity, float)
+        if down.shape != (3,) or not 0 < np.linalg.norm(down) < np.inf:
+            raise ValueError(f"gravity must be a direction of three numbers, not {down.tolist()}")
+        down = down / np.linalg.norm(down)
+    up = -(_DOWN if down[1] > np.cos(np.radians(0.1)) else down)
+
+    # A point's height is its depth times the sum of these two, by column and by row.
+    across = up[0] * (np.arange(1, measured.shape[1] + 1) - K[0, 2]) / K[0, 0] + up[2]
+    along = up[1] * (np.arange(1, measured.shape[0] + 1) - K[1, 2]) / K[1, 1]
+    lowest = _lowest(centimetres, across, along)
+    angles = _cosines(normals.estimate(centimetres, fitted, K, 3).reshape(3, -1), down)
+    np.arccos(angles, out=angles)
+    image = np.empty((*measured.shape, 3), np.uint8)
+    floor = -130.0 if lowest > -90 else lowest
+    _paint(centimetres, across, along, floor, angles.reshape(measured.shape), image)
+    return like(image, depth)
+
+
+def gravity_of(R: ArrayOrTensor) -> Array:
+    """The direction of down, as `encode` takes it, for a camera with rotation R."""
+    return -normals.to_world(camera.check_rotation(R))[2]
+
+
+def estimate_gravity(surface_normals: Array, start: Array = _DOWN) -> Array:
+    """The direction near `start` that normals [3, H, W] are most parallel or perpendicular to."""
+    down = start
+    for threshold in np.radians([45] * 5 + [15] * 5):
+        x, y, z = surface_normals.reshape(3, -1)
+        scatter = _scatter(x, y, z, down, np.sin(threshold), np.cos(threshold))
+        if scatter.any():
+            axis = np.linalg.eigh(scatter)[1][:, 0]
+            down = axis if axis @ down >= 0 else -axis
+    return down
+
+
+def _fill_holes(depth: Array, measured: Array) -> Array:
+    from scipy.ndimage import distance_transform_edt
+
+    holes = ~measured
+    rows, columns = distance_transform_edt(holes, return_distances=False, return_indices=True)
+    depth[holes] = depth[rows[holes], columns[holes]]
+    return depth
+
+
+@reordering
+def _scatter(x: Array, y: Array, z: Array, down: Array, sin: float, cos: float) -> Array:
+    """Σ n·nᵀ over walls, less the same over floors."""
+    xx = xy = xz = yy = yz = zz = 0.0
+    gx, gy, gz = down[0], down[1], down[2]
+    for i in range(len(x)):
+        along = abs(x[i] * gx + y[i] * gy + z[i] * gz)
+        weight = (1.0 if along < sin else 0.0) - (1.0 if along > cos else 0.0)
+        xx += weight * x[i] * x[i]
+        xy += weight * x[i] * y[i]
+        xz += weight * x[i] * z[i]
+        yy += weight * y[i] * y[i]
+        yz += weight * y[i] * z[i]
+        zz += weight * z[i] * z[i]
+    return np.array(((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
+
+
+@kernel
+def _cosines(surface_normals: Array, down: Array) -> Array:
+    """Of each normal [3, N] with `down`, written over the first row; -1 where there is none."""
+    x, y, z = surface_normals[0], surface_normals[1], surface_normals[2]
+    gx, gy, gz = down[0], down[1], down[2]
+    for i in range(len(x)):
+        cosine = min(max(x[i] * gx + y[i] * gy + z[i] * gz, -1.0), 1.0)
+        x[i] = cosine if (x[i] != 0) | (y[i] != 0) | (z[i] != 0) else -1.0
+    return x
+
+
+@kernel
+def _lowest(depth: Array, across: Array, along: Array) -> float:
+    lowest = np.full(len(across), np.inf)
+    for v in range(len(along)):
+        for u in range(len(across)):
+            lowest[u] = min(lowest[u], depth[v, u] * (across[u] + along[v]))
+    return lowest.min()
+
+
+@inlined
+def _grey(value: float) -> np.uint8:
+    return np.uint8(min(max(value + 0.5, 0.0), 255.0))
+
+
+@kernel
+def _paint(depth: Array, across: Array, along: Array, floor: float, angles: Array, out: Array) -> None:
+    for v in range(len(along)):
+        row, offset = out[v].reshape(-1), along[v]
+        for u in range(len(across)):
+            row[3 * u] = _grey(31000 / max(depth[v, u], 100.0))
+            row[3 * u + 1] = _grey(depth[v, u] * (across[u] + offset) - floor)
+            row[3 * u + 2] = _grey(38 + angles[v, u] * (180 / np.pi))

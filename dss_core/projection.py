@@ -1,0 +1,36 @@
+"""Where boxes fall in an image. A 2D box is top, bottom, left, right: inclusive, 0-based pixels."""
+
+import numpy as np
+
+from dss_core import boxes as box_algebra
+from dss_core.arrays import Array
+
+NEAR_PLANE = 0.01  # metres
+
+_EDGES = np.array(
+    [(i, (i + 1) % 4) for i in range(4)]
+    + [(4 + i, 4 + (i + 1) % 4) for i in range(4)]
+    + [(i, i + 4) for i in range(4)]
+)
+
+
+def full_boxes(boxes: Array, K: Array, R: Array, height: int, width: int) -> tuple[Array, Array]:
+    """int32 [N, 4] bounds of the boxes' projections within the image, and bool [N]: whether there
+    is any. A box that is out of view gets four zeros."""
+    corners = np.einsum("nci,ij->jnc", box_algebra.corners(boxes.astype(float)), R.astype(float))
+    ahead = corners[1] >= NEAR_PLANE
+    if not ahead.all():
+        start, end = corners[:, :, _EDGES[:, 0]], corners[:, :, _EDGES[:, 1]]
+        crosses = ahead[:, _EDGES[:, 0]] != ahead[:, _EDGES[:, 1]]
+        share = (NEAR_PLANE - start[1]) / np.where(crosses, end[1] - start[1], 1)
+        corners = np.concatenate([corners, start + share * (end - start)], axis=2)
+        ahead = np.hstack([ahead, crosses])
+    right, depth, up = corners[0], np.where(ahead, corners[1], 1), corners[2]
+    limits, in_view = [], np.ones(len(boxes), bool)
+    for values, size in ((K[1, 2] - up * K[1, 1] / depth, height), (K[0, 2] + right * K[0, 0] / depth, width)):
+        pixels = np.floor(values + 0.5) - 1
+        low = np.where(ahead, pixels, np.inf).min(axis=1)
+        high = np.where(ahead, pixels, -np.inf).max(axis=1)
+        in_view &= (low < size) & (high >= 0)
+        limits += [low.clip(0, size - 1), high.clip(0, size - 1)]
+    return np.stack(limits, axis=1).astype(np.int32) * in_view[:, None], in_view

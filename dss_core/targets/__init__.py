@@ -1,0 +1,1 @@
+"""Training targets: anchors, proposals, classes, regressions and 2D ROIs."""

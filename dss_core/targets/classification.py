@@ -1,0 +1,51 @@
+"""The targets of the second stage: each proposal's class, regressions and orientation."""
+
+import numpy as np
+
+from dss_core import boxes
+from dss_core.arrays import Array
+from dss_core.scene import Scene
+from dss_core.targets import regression, rois
+from dss_core.targets.tables import BOX_TARGETS
+
+
+def label(
+    scene: Scene,
+    proposals: Array,
+    objects: Array,
+    labels: Array,
+    headings: Array,
+    positive_iou: float = 0.25,
+) -> Array:
+    """A row of `BOX_TARGETS` per proposal [N, 15], with regressions not yet standardised.
+
+    `objects` [M, 15], `labels` [M] and `headings` [M] are the objects of listed classes.
+    """
+    rows = np.zeros(len(proposals), BOX_TARGETS)
+    proposals, objects = boxes.canonical(proposals), boxes.canonical(objects)
+    regions = rois.find(scene, np.vstack([proposals, objects]))
+    both = np.stack([regions.tight, regions.full], axis=1)
+    rows["box"], rows["roi"], rows["orientation"] = proposals, both[: len(rows)], -1
+    if not len(objects):
+        return rows
+
+    iou = boxes.iou3d(proposals, objects)
+    rows["iou"] = iou.max(axis=1)
+    positives = np.flatnonzero(rows["iou"] >= np.float32(positive_iou))
+    matched = iou[positives].argmax(axis=1)
+    rows["label"][positives] = labels[matched]
+    rows["orientation"][positives] = regression.orientation_bins(headings[matched])
+    rows["regression"][positives] = regression.encode_differences(
+        proposals[positives], objects[matched]
+    )
+    codes = _corner_and_size(both[len(rows) + matched]) - _corner_and_size(both[positives])
+    in_view = regions.in_view[positives] & regions.in_view[len(rows) + matched]
+    rows["regression2d"][positives[in_view]] = codes[in_view]
+    rows["has_2d"][positives[in_view]] = True
+    return rows
+
+
+def _corner_and_size(regions: Array) -> Array:
+    """(left, top, width, height) from (top, bottom, left, right)."""
+    top, bottom, left, right = np.moveaxis(regions, -1, 0)
+    return np.stack([left, top, right - left + 1, bottom - top + 1], axis=-1)

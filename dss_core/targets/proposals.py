@@ -1,0 +1,48 @@
+"""Proposals: scoring anchors by geometry, choosing among scored anchors, adding training boxes."""
+
+import numpy as np
+
+from dss_core import boxes
+from dss_core.arrays import Array
+from dss_core.boxes import CENTRE, HALF
+from dss_core.targets.anchors import AnchorGrid
+from dss_core.targets.options import ProposalOptions
+from dss_core.targets.point_counts import PointCounts
+
+
+def geometric_scores(grid: AnchorGrid, index: Array, counts: PointCounts, margin: float) -> Array:
+    """float64 [n]: high for anchors with many points inside and few within `margin` around."""
+    scores = np.zeros(len(index))
+    for kind, rows in enumerate(_rows_by_kind(grid, index)):
+        half, places = grid.half_sizes[kind], np.ravel_multi_index(index[rows, 1:].T, grid.shape[1:])
+        inside = grid.count(counts, kind, half).ravel()[places]
+        grown = grid.count(counts, kind, half + margin).ravel()[places]
+        scores[rows] = np.log1p(inside) * inside / (grown + 50)
+    return scores
+
+
+def choose(
+    grid: AnchorGrid, index: Array, room_angle: float, scores: Array, options: ProposalOptions
+) -> Array:
+    """The rows of `index` that are kept by suppression within each anchor type, best first."""
+    kept = []
+    for rows in _rows_by_kind(grid, index):
+        anchors = grid.boxes(index[rows], room_angle)
+        kept.append(rows[boxes.nms(anchors, scores[rows], options.nms_threshold, options.per_anchor)])
+    rows = np.sort(np.concatenate(kept))
+    return rows[np.argsort(-scores[rows], kind="stable")[: options.limit]]
+
+
+def jitter(objects: Array, copies: int, amount: float, rng: np.random.Generator) -> Array:
+    """[N·copies, 15]: each box moved along its axes, and resized, by up to `amount` of its size."""
+    jittered = np.repeat(objects, copies, axis=0)
+    shift, growth = rng.uniform(-amount, amount, (2, len(jittered), 3))
+    basis = jittered[:, :9].reshape(-1, 3, 3)
+    jittered[:, CENTRE] += np.einsum("ni,nij->nj", 2 * shift * jittered[:, HALF], basis)
+    jittered[:, HALF] *= np.exp(growth)
+    return jittered
+
+
+def _rows_by_kind(grid: AnchorGrid, index: Array) -> list[Array]:
+    kinds = np.ascontiguousarray(index[:, 0])
+    return [np.flatnonzero(kinds == kind) for kind in range(len(grid.half_sizes))]

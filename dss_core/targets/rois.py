@@ -1,0 +1,120 @@
+"""The 2D regions of 3D boxes: top, bottom, left, right, in inclusive 0-based pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dss_core.arrays import Array
+from dss_core.boxes import CENTRE, HALF, check_boxes
+from dss_core.jit import kernel
+from dss_core.projection import full_boxes
+from dss_core.scene import Scene
+
+_TILE = 16  # pixels a side
+_MIN_TIGHT_AREA = 25
+
+
+class Rois(NamedTuple):
+    tight: Array  # int32 [N, 4]: bounds the pixels whose points are in the box
+    full: Array  # int32 [N, 4]: bounds the box's projection
+    in_view: Array  # bool [N]; where false, both are zeros
+
+
+def find(scene: Scene, boxes: Array) -> Rois:
+    """The regions of boxes [N, 15]. With too few points inside, the tight one is the full one."""
+    boxes = check_boxes(boxes, float)
+    full, in_view = full_boxes(boxes, scene.K, scene.R, scene.height, scene.width)
+    # Takes a point to coordinates that are within ±1 inside the box, whose axes may be off square.
+    edges = boxes[:, :9].reshape(-1, 3, 3) * boxes[:, HALF, None]
+    to_box = np.linalg.inv(edges).transpose(0, 2, 1).astype(np.float32, order="C")
+    too_few = np.minimum(1000, 1000 * boxes[:, HALF].prod(axis=1))
+    centres = boxes[:, CENTRE].astype(np.float32, order="C")
+    tight = full.copy()
+    _tighten(*_cut_tiles(scene.xyz, scene.surface), to_box, centres, too_few, in_view, tight)
+    return Rois(tight, full, in_view)
+
+
+@kernel
+def _cut_tiles(xyz: Array, surface: Array) -> tuple[Array, Array]:
+    """Per tile, its points [3, 256] (NaN where none), and their centre and half extent [2, 3]."""
+    height, width = surface.shape
+    shape = (-(-height // _TILE), -(-width // _TILE))
+    points = np.full((*shape, 3, _TILE * _TILE), np.nan, np.float32)
+    extents = np.empty((*shape, 2, 3), np.float32)
+    for i, j in np.ndindex(shape):
+        for axis in range(3):
+            low, high = np.float32(np.inf), np.float32(-np.inf)
+            for v in range(min(_TILE, height - i * _TILE)):
+                for u in range(min(_TILE, width - j * _TILE)):
+                    if surface[i * _TILE + v, j * _TILE + u]:
+                        value = xyz[axis, i * _TILE + v, j * _TILE + u]
+                        points[i, j, axis, v * _TILE + u] = value
+                        low, high = min(low, value), max(high, value)
+            extents[i, j, 0, axis], extents[i, j, 1, axis] = (low + high) / 2, (high - low) / 2
+    return points, extents
+
+
+@kernel
+def _may_hold(extent: Array, to_box: Array, centre: Array) -> bool:
+    for row in range(3):
+        offset, reach = np.float32(0), np.float32(1.001)
+        for axis in range(3):
+            offset += to_box[row, axis] * (extent[0, axis] - centre[axis])
+            reach += abs(to_box[row, axis]) * extent[1, axis]
+        if not abs(offset) <= reach:  # as for a tile with no points, whose centre is NaN
+            return False
+    return True
+
+
+@kernel
+def _scan(points: Array, m: Array, centre: Array) -> tuple[int, int]:
+    """How many of a tile's points are in the box, and as bits the rows (high 16) and columns."""
+    count, lines = np.int32(0), np.uint32(0)
+    for i in range(_TILE * _TILE):
+        x, y, z = points[0, i] - centre[0], points[1, i] - centre[1], points[2, i] - centre[2]
+        inside = (
+            (abs(m[0, 0] * x + m[0, 1] * y + m[0, 2] * z) <= np.float32(1))
+            & (abs(m[1, 0] * x + m[1, 1] * y + m[1, 2] * z) <= np.float32(1))
+            & (abs(m[2, 0] * x + m[2, 1] * y + m[2, 2] * z) <= np.float32(1))
+        )
+        count = np.int32(count + inside)
+        lines = np.uint32(lines | (_LINES[i] if inside else np.uint32(0)))
+    return count, lines
+
+
+_LINES = np.array([1 << _TILE + v | 1 << u for v, u in np.ndindex(_TILE, _TILE)], np.uint32)
+
+
+@kernel
+def _tighten(
+    points: Array,
+    extents: Array,
+    to_box: Array,
+    centres: Array,
+    too_few: Array,
+    in_view: Array,
+    rois: Array,
+) -> None:
+    """Shrink each full region in `rois` to the tight one, where that exists."""
+    for n in range(len(rois)):
+        if not in_view[n]:
+            continue
+        count, top, bottom, left, right = 0, 1 << 30, -1, 1 << 30, -1
+        first_row, last_row = rois[n, 0] // _TILE, rois[n, 1] // _TILE
+        for step in range(last_row - first_row + 1):
+            # From the outside in, so that most later tiles lie within the bounds found so far.
+            i = last_row - step // 2 if step % 2 else first_row + step // 2
+            for j in range(rois[n, 2] // _TILE, rois[n, 3] // _TILE + 1):
+                v, u = i * _TILE, j * _TILE
+                within = top <= v and v + _TILE - 1 <= bottom and left <= u and u + _TILE - 1 <= right
+                if (within and count > too_few[n]) or not _may_hold(extents[i, j], to_box[n], centres[n]):
+                    continue
+                found, lines = _scan(points[i, j], to_box[n], centres[n])
+                count += found
+                for k in range(_TILE if found else 0):
+                    if lines >> _TILE + k & 1:
+                        top, bottom = min(top, v + k), max(bottom, v + k)
+                    if lines >> k & 1:
+                        left, right = min(left, u + k), max(right, u + k)
+        if count > too_few[n] and (bottom - top + 1) * (right - left + 1) >= _MIN_TIGHT_AREA:
+            rois[n, 0], rois[n, 1], rois[n, 2], rois[n, 3] = top, bottom, left, right

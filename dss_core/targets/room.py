@@ -1,0 +1,70 @@
+"""A scene's room: the direction of its walls, and the points that are neither wall nor floor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dss_core import camera, normals
+from dss_core.arrays import Array
+from dss_core.jit import kernel
+from dss_core.scene import Scene, percentile
+
+_NORMAL_RADIUS = 5
+_QUARTER = np.pi / 2
+
+
+@dataclass(frozen=True)
+class Room:
+    angle: float  # radians in (-π/4, π/4], counter-clockwise from +x
+    contents: Array  # bool [H, W]: surface points other than floor and walls
+
+
+def analyse(scene: Scene) -> Room:
+    surface_normals = normals.estimate(scene.depth, scene.surface, scene.K, _NORMAL_RADIUS)
+    angle = _dominant_angle(scene, surface_normals)
+    if not scene.surface.any():
+        return Room(angle, scene.surface)
+    points = in_room_frame(scene, angle)
+    x, y, z = (axis[scene.surface] for axis in points)
+    planes = np.array([percentile(x, 1), percentile(x, 99), percentile(y, 99), percentile(z, 1)])
+    axes = camera.turn(-angle) @ normals.to_world(scene.R)
+    structure = _structure(points.reshape(3, -1), surface_normals.reshape(3, -1), axes, planes)
+    return Room(angle, scene.surface & ~structure.reshape(scene.surface.shape))
+
+
+def in_room_frame(scene: Scene, angle: float) -> Array:
+    """float32 [3, H, W]: each pixel's point, along the room's axes."""
+    R = (camera.turn(-angle) @ scene.R).astype(np.float32)
+    rays = camera.rays(scene.K, R, np.arange(scene.width), np.arange(scene.height))
+    return np.multiply(rays, scene.depth, out=rays)
+
+
+def _dominant_angle(scene: Scene, surface_normals: Array) -> float:
+    """The peak, modulo 90°, of the near-horizontal normals' directions, weighted by area."""
+    some = np.s_[..., 1::3, 1::3]
+    x, y, z = np.einsum("ij,jhw->ihw", normals.to_world(scene.R), surface_normals[some])
+    walls = scene.surface[some] & (np.abs(z) < 0.17) & (x * x + y * y > 0.5)
+    if walls.sum() < 1e-3 * walls.size or not walls.any():
+        return 0.0
+    directions = np.arctan2(y[walls], x[walls]) % _QUARTER
+    weights = scene.depth[some][walls].astype(float) ** 2
+
+    bins = 360
+    histogram = np.bincount((directions * bins / _QUARTER).astype(int) % bins, weights, bins)
+    offsets = np.arange(-bins // 2, bins // 2) * _QUARTER / bins
+    bell = np.exp(-0.5 * (offsets / np.radians(3)) ** 2)
+    smooth = np.fft.irfft(np.fft.rfft(histogram) * np.fft.rfft(np.fft.ifftshift(bell)))
+    peak = (smooth.argmax() + 0.5) * _QUARTER / bins
+    return float(peak - _QUARTER if peak > _QUARTER / 2 else peak)
+
+
+@kernel
+def _structure(points: Array, surface_normals: Array, axes: Array, planes: Array) -> Array:
+    """Whether each point lies on, and faces like, the left, right or far wall or the floor."""
+    structure = np.zeros(points.shape[1], np.bool_)
+    for plane, axis in enumerate((0, 0, 1, 2)):
+        a, b, c, level = axes[axis, 0], axes[axis, 1], axes[axis, 2], planes[plane]
+        along, x, y, z = points[axis], surface_normals[0], surface_normals[1], surface_normals[2]
+        for i in range(len(structure)):
+            structure[i] |= (abs(along[i] - level) <= 0.1) & (abs(a * x[i] + b * y[i] + c * z[i]) > 0.8)
+    return structure

@@ -1,0 +1,22 @@
+"""The rows that describe boxes. A run stores each field as a column; docs/formats.md lists them."""
+
+import numpy as np
+
+PROPOSAL, OBJECT, JITTERED = range(3)  # the values of "source"
+
+BOX_TARGETS = np.dtype(
+    [
+        ("box", "<f4", 15),
+        ("label", "<i2"),
+        ("iou", "<f4"),
+        ("score", "<f4"),
+        ("source", "u1"),
+        ("regression", "<f4", 6),
+        ("regression2d", "<f4", (2, 4)),  # tight, full
+        ("has_2d", "?"),
+        ("orientation", "i1"),
+        ("roi", "<i2", (2, 4)),  # tight, full
+    ]
+)
+
+OBJECTS = np.dtype([("box", "<f4", 15), ("label", "<i2"), ("heading", "<f8")])
