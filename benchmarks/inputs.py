@@ -29,7 +29,9 @@ def boxes_on_surfaces(scene, count, sizes=(0.4, 2.0), seed=0):
     rng = np.random.default_rng(seed)
     points = scene.points
     half = rng.uniform(*sizes, (count, 3)) / 2
-    centres = points[rng.integers(len(points), size=count)] + rng.uniform(-0.3, 0.3, (count, 3)) * half
+    centres = (
+        points[rng.integers(len(points), size=count)] + rng.uniform(-0.3, 0.3, (count, 3)) * half
+    )
     return boxes.pad(boxes.upright(centres, half, rng.uniform(0, np.pi, count)))
 
 
@@ -40,7 +42,9 @@ def enlarged(scene, height=1080, width=1920):
     depth = scene.depth[np.ix_(rows, columns)]
     noise = np.random.default_rng(0).normal(0, 0.001, depth.shape)
     K = scene.K * [[zoom], [zoom], [1]]
-    return Scene(np.where(depth > 0, depth + noise, 0), K, scene.R, scene.rgb[np.ix_(rows, columns)])
+    return Scene(
+        np.where(depth > 0, depth + noise, 0), K, scene.R, scene.rgb[np.ix_(rows, columns)]
+    )
 
 
 def near_wall(distance=0.4, height=530, width=730):

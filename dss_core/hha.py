@@ -130,7 +130,9 @@ def _grey(value: float) -> np.uint8:
 
 
 @kernel
-def _paint(depth: Array, across: Array, along: Array, floor: float, angles: Array, out: Array) -> None:
+def _paint(
+    depth: Array, across: Array, along: Array, floor: float, angles: Array, out: Array
+) -> None:
     for v in range(len(along)):
         row, offset = out[v].reshape(-1), along[v]
         for u in range(len(across)):

@@ -82,7 +82,11 @@ def _fit(
         _sum_windows(columns, radius, sums)
         for u in range(width):
             n, su, sv, sw = sums[0, u], sums[1, u], sums[2, u], sums[6, u]
-            uu, uv, vv = n * sums[3, u] - su * su, n * sums[4, u] - su * sv, n * sums[5, u] - sv * sv
+            uu, uv, vv = (
+                n * sums[3, u] - su * su,
+                n * sums[4, u] - su * sv,
+                n * sums[5, u] - sv * sv,
+            )
             uw, vw = n * sums[7, u] - su * sw, n * sums[8, u] - sv * sw
             determinant = uu * vv - uv * uv
             a, b = vv * uw - uv * vw, uu * vw - uv * uw

@@ -27,7 +27,10 @@ def full_boxes(boxes: Array, K: Array, R: Array, height: int, width: int) -> tup
         ahead = np.hstack([ahead, crosses])
     right, depth, up = corners[0], np.where(ahead, corners[1], 1), corners[2]
     limits, in_view = [], np.ones(len(boxes), bool)
-    for values, size in ((K[1, 2] - up * K[1, 1] / depth, height), (K[0, 2] + right * K[0, 0] / depth, width)):
+    for values, size in (
+        (K[1, 2] - up * K[1, 1] / depth, height),
+        (K[0, 2] + right * K[0, 0] / depth, width),
+    ):
         pixels = np.floor(values + 0.5) - 1
         low = np.where(ahead, pixels, np.inf).min(axis=1)
         high = np.where(ahead, pixels, -np.inf).max(axis=1)

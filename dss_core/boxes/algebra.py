@@ -69,9 +69,7 @@ def canonical(boxes: ArrayOrTensor) -> ArrayOrTensor:
     return like(_facing(as_boxes(boxes), 0), boxes)
 
 
-def pad(
-    boxes: ArrayOrTensor, grid: int | Sequence[int] = 30, padding: float = 3
-) -> ArrayOrTensor:
+def pad(boxes: ArrayOrTensor, grid: int | Sequence[int] = 30, padding: float = 3) -> ArrayOrTensor:
     """What object volumes cover: the first row is the axis nearest +y, and each box has grown
     to leave `padding` voxels of context on every side of a volume of `grid` voxels."""
     sides = np.asarray(grid)

@@ -1,15 +1,15 @@
 """One scene of SUN RGB-D, from its raw folder."""
 
 import json
-import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dss_core import boxes, camera
 from dss_core.arrays import Array
 from dss_core.datasets.sample import Sample
+from dss_core.datasets.sunrgbd_listing import scene_files
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import images, text
 from dss_core.scene import Scene, to_metres
@@ -18,41 +18,6 @@ from dss_core.scene import Scene, to_metres
 AXES = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 _STRUCTURE = ("wall", "floor", "ceiling")
-
-
-class SceneFiles(NamedTuple):
-    """The files that are read; None where a scene has none of that kind."""
-
-    depth: Path | None
-    filled_depth: Path | None
-    image: Path | None
-    intrinsics: Path
-    extrinsics: Path | None
-    annotation: Path | None
-
-
-def _last(folder: Path, suffixes: tuple[str, ...]) -> Path | None:
-    try:
-        names = os.listdir(folder)  # noqa: PTH208 (this runs 50,000 times in planning)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    # Archives made on macOS hold a hidden "._" twin of each file.
-    names = [name for name in names if name.lower().endswith(suffixes) and name[0] != "."]
-    return folder / max(names) if names else None
-
-
-def scene_files(folder: StrPath) -> SceneFiles:
-    folder = Path(folder)
-    annotation = folder / "annotation3Dfinal/index.json"
-    with reading(folder):
-        return SceneFiles(
-            _last(folder / "depth", (".png",)),
-            _last(folder / "depth_bfx", (".png",)),
-            _last(folder / "image", (".jpg", ".jpeg", ".png")),
-            folder / "intrinsics.txt",
-            _last(folder / "extrinsics", (".txt",)),
-            annotation if os.path.lexists(annotation) else None,
-        )
 
 
 def read_scene(folder: StrPath) -> Sample:
@@ -158,7 +123,10 @@ def _read_object(entry: Any) -> tuple[Array, str, float] | None:
     edges = corners[1:3] - corners[0:2]
     lengths = np.hypot(*edges.T)
     # A click without a drag leaves a box with no volume, which nothing can overlap.
-    if abs(np.linalg.det(edges)) <= 1e-3 * lengths.prod() or min(*lengths, abs(top - bottom)) < 1e-6:
+    if (
+        abs(np.linalg.det(edges)) <= 1e-3 * lengths.prod()
+        or min(*lengths, abs(top - bottom)) < 1e-6
+    ):
         return None
     centre = (corners[0] + corners[2]) / 2
     front = (corners[0] + corners[1]) / 2 - centre

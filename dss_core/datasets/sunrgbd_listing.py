@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,41 @@ def scenes_folder(root: StrPath) -> Path:
 
 def scene_folder(top: Path, name: str) -> Path:
     return top / name.removeprefix(TOP).lstrip("/")
+
+
+class SceneFiles(NamedTuple):
+    """The files that are read; None where a scene has none of that kind."""
+
+    depth: Path | None
+    filled_depth: Path | None
+    image: Path | None
+    intrinsics: Path
+    extrinsics: Path | None
+    annotation: Path | None
+
+
+def _last(folder: Path, suffixes: tuple[str, ...]) -> Path | None:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 (this runs 50,000 times in planning)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    # Archives made on macOS hold a hidden "._" twin of each file.
+    names = [name for name in names if name.lower().endswith(suffixes) and name[0] != "."]
+    return folder / max(names) if names else None
+
+
+def scene_files(folder: StrPath) -> SceneFiles:
+    folder = Path(folder)
+    annotation = folder / "annotation3Dfinal/index.json"
+    with reading(folder):
+        return SceneFiles(
+            _last(folder / "depth", (".png",)),
+            _last(folder / "depth_bfx", (".png",)),
+            _last(folder / "image", (".jpg", ".jpeg", ".png")),
+            folder / "intrinsics.txt",
+            _last(folder / "extrinsics", (".txt",)),
+            annotation if os.path.lexists(annotation) else None,
+        )
 
 
 def find_scenes(top: Path) -> list[str]:

@@ -1,25 +1,41 @@
 """Depth and colour image files."""
 
+import io
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from dss_core.arrays import Array
 from dss_core.errors import StrPath, reading
 from dss_core.formats import binary
 from dss_core.formats.limits import check_image_size
 
+_DAMAGED = "the image is cut off, damaged or of an unknown kind"
+
+
+def image_size(source: StrPath | BinaryIO) -> tuple[int, int]:
+    """(height, width) from the header alone, if it is within the limit."""
+    try:
+        with Image.open(source) as image:
+            width, height = image.size
+    except Image.UnidentifiedImageError:
+        raise ValueError(_DAMAGED) from None
+    except Image.DecompressionBombError as error:
+        raise ValueError(str(error)) from None
+    check_image_size(height, width)
+    return height, width
+
 
 def _decode(path: StrPath, flags: int) -> Array:
-    data = np.frombuffer(Path(path).read_bytes(), np.uint8)
-    try:
-        image = cv2.imdecode(data, flags)
-    except cv2.error:
-        image = None
+    data = Path(path).read_bytes()
+    image_size(io.BytesIO(data))
+    # OpenCV checks a PNG's checksums, and Pillow does not.
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
-        raise ValueError("the image is cut off, damaged or of an unknown kind")
-    check_image_size(*image.shape[:2])
+        raise ValueError(_DAMAGED)
     return image
 
 

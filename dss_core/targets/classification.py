@@ -9,20 +9,13 @@ from dss_core.targets import regression, rois
 from dss_core.targets.tables import BOX_TARGETS
 
 
-def label(
-    scene: Scene,
-    proposals: Array,
-    objects: Array,
-    labels: Array,
-    headings: Array,
-    positive_iou: float = 0.25,
-) -> Array:
+def label(scene: Scene, proposals: Array, annotated: Array, positive_iou: float = 0.25) -> Array:
     """A row of `BOX_TARGETS` per proposal [N, 15], with regressions not yet standardised.
 
-    `objects` [M, 15], `labels` [M] and `headings` [M] are the objects of listed classes.
+    `annotated` has a row of `OBJECTS` per object of a listed class.
     """
     rows = np.zeros(len(proposals), BOX_TARGETS)
-    proposals, objects = boxes.canonical(proposals), boxes.canonical(objects)
+    proposals, objects = boxes.canonical(proposals), boxes.canonical(annotated["box"])
     regions = rois.find(scene, np.vstack([proposals, objects]))
     both = np.stack([regions.tight, regions.full], axis=1)
     rows["box"], rows["roi"], rows["orientation"] = proposals, both[: len(rows)], -1
@@ -33,8 +26,8 @@ def label(
     rows["iou"] = iou.max(axis=1)
     positives = np.flatnonzero(rows["iou"] >= np.float32(positive_iou))
     matched = iou[positives].argmax(axis=1)
-    rows["label"][positives] = labels[matched]
-    rows["orientation"][positives] = regression.orientation_bins(headings[matched])
+    rows["label"][positives] = annotated["label"][matched]
+    rows["orientation"][positives] = regression.orientation_bins(annotated["heading"][matched])
     rows["regression"][positives] = regression.encode_differences(
         proposals[positives], objects[matched]
     )

@@ -74,11 +74,17 @@ def _count(integral: Array, first: Array, xs: Array, ys: Array, zs: Array, half:
         for j in range(xs.shape[1]):
             x0, x1 = _faces(xs[i, j], half[0], first[0], integral.shape[0])
             y0, y1 = _faces(ys[i, j], half[1], first[1], integral.shape[1])
-            if integral[x1, y1, -1] + integral[x0, y0, -1] == integral[x0, y1, -1] + integral[x1, y0, -1]:
+            if (
+                integral[x1, y1, -1] + integral[x0, y0, -1]
+                == integral[x0, y1, -1] + integral[x1, y0, -1]
+            ):
                 continue
             for z in range(len(below)):
                 below[z] = (
-                    integral[x1, y1, z] + integral[x0, y0, z] - integral[x0, y1, z] - integral[x1, y0, z]
+                    integral[x1, y1, z]
+                    + integral[x0, y0, z]
+                    - integral[x0, y1, z]
+                    - integral[x1, y0, z]
                 )
             for k in range(len(zs)):
                 counts[i, j, k] = below[highs[k]] - below[lows[k]]

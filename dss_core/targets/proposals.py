@@ -14,7 +14,10 @@ def geometric_scores(grid: AnchorGrid, index: Array, counts: PointCounts, margin
     """float64 [n]: high for anchors with many points inside and few within `margin` around."""
     scores = np.zeros(len(index))
     for kind, rows in enumerate(_rows_by_kind(grid, index)):
-        half, places = grid.half_sizes[kind], np.ravel_multi_index(index[rows, 1:].T, grid.shape[1:])
+        half, places = (
+            grid.half_sizes[kind],
+            np.ravel_multi_index(index[rows, 1:].T, grid.shape[1:]),
+        )
         inside = grid.count(counts, kind, half).ravel()[places]
         grown = grid.count(counts, kind, half + margin).ravel()[places]
         scores[rows] = np.log1p(inside) * inside / (grown + 50)
@@ -28,7 +31,9 @@ def choose(
     kept = []
     for rows in _rows_by_kind(grid, index):
         anchors = grid.boxes(index[rows], room_angle)
-        kept.append(rows[boxes.nms(anchors, scores[rows], options.nms_threshold, options.per_anchor)])
+        kept.append(
+            rows[boxes.nms(anchors, scores[rows], options.nms_threshold, options.per_anchor)]
+        )
     rows = np.sort(np.concatenate(kept))
     return rows[np.argsort(-scores[rows], kind="stable")[: options.limit]]
 

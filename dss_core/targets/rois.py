@@ -106,8 +106,12 @@ def _tighten(
             i = last_row - step // 2 if step % 2 else first_row + step // 2
             for j in range(rois[n, 2] // _TILE, rois[n, 3] // _TILE + 1):
                 v, u = i * _TILE, j * _TILE
-                within = top <= v and v + _TILE - 1 <= bottom and left <= u and u + _TILE - 1 <= right
-                if (within and count > too_few[n]) or not _may_hold(extents[i, j], to_box[n], centres[n]):
+                within = (
+                    top <= v and v + _TILE - 1 <= bottom and left <= u and u + _TILE - 1 <= right
+                )
+                if (within and count > too_few[n]) or not _may_hold(
+                    extents[i, j], to_box[n], centres[n]
+                ):
                     continue
                 found, lines = _scan(points[i, j], to_box[n], centres[n])
                 count += found

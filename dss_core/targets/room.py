@@ -66,5 +66,7 @@ def _structure(points: Array, surface_normals: Array, axes: Array, planes: Array
         a, b, c, level = axes[axis, 0], axes[axis, 1], axes[axis, 2], planes[plane]
         along, x, y, z = points[axis], surface_normals[0], surface_normals[1], surface_normals[2]
         for i in range(len(structure)):
-            structure[i] |= (abs(along[i] - level) <= 0.1) & (abs(a * x[i] + b * y[i] + c * z[i]) > 0.8)
+            structure[i] |= (abs(along[i] - level) <= 0.1) & (
+                abs(a * x[i] + b * y[i] + c * z[i]) > 0.8
+            )
     return structure

@@ -20,3 +20,7 @@ BOX_TARGETS = np.dtype(
 )
 
 OBJECTS = np.dtype([("box", "<f4", 15), ("label", "<i2"), ("heading", "<f8")])
+
+VIEWS = np.dtype(
+    [*OBJECTS.descr, ("orientation", "i1"), ("K", "<f4", (3, 3)), ("R", "<f4", (3, 3))]
+)

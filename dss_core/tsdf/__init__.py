@@ -6,7 +6,7 @@ Needs NumPy alone, and torch for tensors and GPUs.
 import sys
 
 from dss_core.tsdf.api import encode, encode_batch
-from dss_core.tsdf.devices import gpu_available
+from dss_core.tsdf.devices import gpu_count
 from dss_core.tsdf.options import ENCODINGS, METHODS, channels
 from dss_core.tsdf.prepared import PreparedScenes, prepare
 
@@ -17,7 +17,7 @@ __all__ = [
     "channels",
     "encode",
     "encode_batch",
-    "gpu_available",
+    "gpu_count",
     "prepare",
 ]
 

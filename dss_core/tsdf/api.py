@@ -29,7 +29,7 @@ def encode(
 
     Args:
         grid: voxels along the boxes' three basis rows.
-        encoding: a name or number from `ENCODINGS`.
+        encoding: a name or number from `ENCODINGS`. A scene without colour is black.
         method: "exact", or "dss2016" for the numbers of the original's kernels.
         scale: multiplies the distance channels, which are in metres before it.
         dtype: float16 or float32.
@@ -61,10 +61,9 @@ def encode_batch(
     `torch.compile`. The other arguments are `encode`'s.
     """
     number = options.encoding_number(encoding)
-    if not (scenes.searchable or options.is_projective(number)):
-        raise ValueError(f"these scenes were prepared for projective encodings, not {encoding!r}")
-    if options.has_color(number) and not scenes.colored:
-        raise ValueError(f"encoding {encoding!r} needs scenes with rgb, prepared with it")
+    has_search = scenes.searchable or options.is_projective(number)
+    if not has_search or (options.has_color(number) and not scenes.colored):
+        raise ValueError(f"these scenes were prepared for an encoding other than {encoding!r}")
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     settings = (

@@ -15,13 +15,13 @@ from dss_core.tsdf import _native, options  # type: ignore[attr-defined]
 _ALIGNMENT = 64
 
 
-def gpu_available() -> bool:
-    """Whether there is a GPU that both the extension and torch were built to use."""
+def gpu_count() -> int:
+    """How many GPUs there are that both the extension and torch were built to use."""
     if _native.cuda_device_count() == 0:
-        return False
+        return 0
     import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.device_count()
 
 
 def default_threads() -> int:

@@ -18,7 +18,7 @@ class PreparedScenes:
     data: ArrayOrTensor
     method: str
     searchable: bool  # false if only projective encodings can use it
-    colored: bool  # whether every scene has colour
+    colored: bool  # false if only encodings without colour can
 
     def __len__(self) -> int:
         return len(self.data)
@@ -45,8 +45,7 @@ def prepare(
     search = _CELLS if options.check_method(method) == "dss2016" else _TREE
     if encoding is not None and options.is_projective(encoding):
         search = _IMAGES_ONLY
-    colored = all(scene.rgb is not None for scene in scenes)
-    colored &= encoding is None or options.has_color(encoding)
+    colored = encoding is None or options.has_color(encoding)
 
     plans = [_plan(scene, search) for scene in scenes]
     data = devices.empty((len(scenes), max(p.words for p, _ in plans)), "int32", device or "cpu")

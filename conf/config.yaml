@@ -1,0 +1,22 @@
+defaults:
+  - _self_
+  - dataset: demo
+  - tsdf: exact
+  - anchors: default
+  - proposals: geometry
+  - meshes: default
+  - experiment: null
+
+output: out
+seed: 0
+device: auto  # auto, cpu or cuda; all give the same bytes
+on_error: fail  # or skip: finish without damaged scenes and meshes, and list them in the manifest
+
+# What to make; what a stage needs is added. There is also proposal_volumes, at 50 MB a scene.
+stages: [scenes, anchors, boxes, hha, scene_volumes, object_volumes, synthetic]
+
+# What the box lists of training splits hold for each positive.
+lists:
+  regression: true
+  regression2d: true
+  orientation: true

@@ -1,0 +1,3 @@
+defaults: [exact, _self_]
+
+method: dss2016

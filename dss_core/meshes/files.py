@@ -1,0 +1,88 @@
+"""Mesh files, and folders of them in ModelNet's layout."""
+
+import glob
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from dss_core.errors import DataError, StrPath, reading
+from dss_core.formats import binary
+from dss_core.meshes.mesh import Mesh
+
+SUFFIXES = (".off", ".obj", ".ply", ".stl", ".glb")
+
+_BINARY_OFF = b"OFF BINARY\n"
+
+
+class MeshFile(NamedTuple):
+    name: str  # its path from the folder
+    category: str
+    split: str
+
+
+def load(path: StrPath) -> Mesh:
+    """Read an OFF, OBJ, PLY, STL or GLB file as one mesh of triangles, in the file's own frame."""
+    path = Path(path)
+    with reading(path):
+        if path.suffix.lower() not in SUFFIXES:
+            raise ValueError(f"meshes are read from {', '.join(SUFFIXES)} files")
+        data = path.read_bytes()
+        if data.startswith(_BINARY_OFF):
+            return _read_binary_off(path)
+        if path.suffix.lower() == ".off":
+            data = _whole_off(data)
+        import trimesh
+
+        try:
+            mesh = trimesh.load_mesh(
+                io.BytesIO(data), path.suffix.lower()[1:], process=False, skip_materials=True
+            )
+        except Exception as error:  # its parsers raise whatever they run into
+            raise ValueError(f"the mesh is damaged: {error}") from error
+        return Mesh(np.asarray(mesh.vertices), np.asarray(mesh.faces))
+
+
+def _whole_off(data: bytes) -> bytes:
+    """The file less its comments. trimesh would take a cut-off file for a smaller mesh."""
+    data = re.sub(rb"#[^\r\n]*", b"", data)
+    counts = re.search(rb"OFF\s*(\d+)\s+(\d+).*", data)
+    if counts is None:
+        raise ValueError("no OFF header with vertex and face counts")
+    lines = sum(map(bool, map(bytes.strip, data[counts.end() :].splitlines())))
+    if lines < int(counts[1]) + int(counts[2]):
+        raise ValueError(
+            f"the file is cut off: {lines} lines for {int(counts[1])} vertices "
+            f"and {int(counts[2])} faces"
+        )
+    return data
+
+
+def _read_binary_off(path: Path) -> Mesh:
+    """The little-endian, triangles-only kind that the original's tools write."""
+    cursor = binary.Cursor(path)
+    cursor.offset = len(_BINARY_OFF)
+    vertex_count, face_count, _ = cursor.take("<u4", 3, what="the counts").tolist()
+    vertices = cursor.take("<f4", vertex_count, 3, what="the vertices")
+    faces = cursor.take("<i4", face_count, 4, what="the faces")
+    if (faces[:, 0] != 3).any():
+        raise ValueError("a binary OFF file must hold triangles only")
+    return Mesh(vertices.astype(float), faces[:, 1:].astype(np.int64))
+
+
+def find(root: StrPath) -> list[MeshFile]:
+    """The meshes at `<class>/<train|val|test>/…`, by name. Others below `<class>/` are "train"."""
+    if not Path(root).is_dir():
+        raise DataError(root, "no such folder")
+    found = []
+    # Unlike Path.glob, this follows links and skips hidden files.
+    for name in sorted(glob.glob("*/**/*.*", root_dir=root, recursive=True)):  # noqa: PTH207
+        category, second, *_ = name.split("/")
+        if name.lower().endswith(SUFFIXES):
+            split = second.lower() if second.lower() in ("val", "test") else "train"
+            found.append(MeshFile(name, category, split))
+    if not found:
+        raise DataError(root, f"no meshes here, at <class>/<split>/*{'|'.join(SUFFIXES)}")
+    return found

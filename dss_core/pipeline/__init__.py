@@ -1,0 +1,1 @@
+"""The workflow: configuration, planning, the store, the stages and the command line."""

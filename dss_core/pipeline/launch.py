@@ -1,0 +1,80 @@
+"""`dss run`: plan a run, or each run of a sweep, and start Snakemake on it."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import hydra
+import msgspec
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, OmegaConf
+
+from dss_core.pipeline import compose, overrides, plan, schedule
+from dss_core.pipeline.refusal import Refusal
+from dss_core.pipeline.workspace import open_workspace
+from dss_core.tsdf.devices import default_threads
+
+_PROFILES = compose.BUNDLE / "workflow/profiles"
+
+
+def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
+    """Returns the exit status."""
+    quoted = overrides.quote_paths(options.overrides, options.multirun)
+    points = [quoted]
+    if options.multirun:
+        parsed = OverridesParser.create().parse_overrides(quoted)
+        (points,) = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+    configs = [compose.compose(point) for point in points]
+    if options.cfg:
+        print("---\n".join(OmegaConf.to_yaml(msgspec.to_builtins(c)) for c in configs), end="")
+        return 0
+
+    flags = ["--cores", str(options.cores or default_threads())]
+    if options.profile:
+        given = Path(options.profile)
+        profile = given if given.exists() or not (_PROFILES / given).exists() else _PROFILES / given
+        flags += ["--profile", str(profile.resolve() if profile.exists() else profile)]
+    flags += ["--dry-run"] if options.dry_run else ["--quiet", "rules", "host", "reason"]
+    flags += snakemake_flags
+    if not options.multirun:
+        return _execute(plan.survey(configs[0]), flags)
+    for config in configs:  # so that a bad point is refused before any runs
+        plan.survey(config)
+    return _sweep(quoted, Path(configs[0].output), flags)
+
+
+def _execute(survey: plan.Survey, flags: list[str]) -> int:
+    with open_workspace(survey) as folder:
+        command = [
+            *(sys.executable, "-m", "snakemake", "--snakefile", str(compose.BUNDLE / "Snakefile")),
+            *("--directory", str(folder), "--workflow-profile", str(_PROFILES / "default"), *flags),
+        ]
+        environment = os.environ | {schedule.VARIABLE: str(folder)}
+        with subprocess.Popen(command, cwd=folder, env=environment) as snakemake:
+            # Snakemake must stop its jobs before their folder goes.
+            stops = (signal.SIGINT, signal.SIGTERM)
+            previous = [
+                signal.signal(s, lambda *_: snakemake.send_signal(signal.SIGINT)) for s in stops
+            ]
+            status = snakemake.wait()
+            for stop, handler in zip(stops, previous, strict=True):
+                signal.signal(stop, handler)
+    return status
+
+
+def _sweep(quoted: list[str], output: Path, flags: list[str]) -> int:
+    """Hand the sweep to Hydra, so that its launchers work too."""
+
+    def run_point(composed: DictConfig) -> None:
+        if status := _execute(plan.survey(compose.freeze(composed)), flags):
+            raise Refusal(f"a run of the sweep ended with status {status}")
+
+    (folder,) = overrides.quote_paths([f"folder={output}/sweeps/${{now:%Y-%m-%d_%H-%M-%S}}"], False)
+    sys.argv[1:] = ["--multirun", folder.replace("folder", "hydra.sweep.dir", 1), *quoted]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # has Hydra raise, not print, a run's error
+    hydra.main(str(compose.BUNDLE / "conf"), "config", version_base="1.3")(run_point)()
+    return 0

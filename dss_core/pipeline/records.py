@@ -1,0 +1,80 @@
+"""What planning hands to jobs, and what jobs hand to later jobs."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from dss_core.arrays import Array
+from dss_core.datasets.sample import TRAINING_SPLITS
+from dss_core.formats.lists import SceneRecord
+from dss_core.pipeline.config import Config
+
+
+class Item(Struct, frozen=True):
+    """A raw scene or mesh."""
+
+    name: str
+    split: str
+    id: int = 0
+    files: dict[str, str] = {}  # paths, by role
+    details: dict[str, Any] = {}  # whatever else its reader needs
+    checksums: dict[str, str] = {}  # of the files, by role
+
+    @property
+    def training(self) -> bool:
+        return self.split in TRAINING_SPLITS
+
+
+class Inventory(Struct, frozen=True):
+    """The raw data of a run."""
+
+    items: list[Item]
+    absent: int = 0  # named by split files, but not there
+    unlisted: list[str] = []  # there, but in no split, or of no listed class
+
+
+class Job(Struct, frozen=True):
+    """All that one process needs to make one entry."""
+
+    stage: str
+    shard: int
+    key: str
+    config: Config
+    device: str
+    inventories: dict[str, Inventory]  # "scenes" and "meshes", as far as the job covers them
+    inputs: dict[str, list[str]]  # keys, by stage
+
+    @property
+    def name(self) -> str:
+        return f"{self.stage}.{self.shard}"
+
+
+class Failure(Struct, frozen=True):
+    name: str  # of the scene or mesh
+    file: str
+    cause: str
+
+
+class SceneInfo(Struct, frozen=True):
+    """What a converted scene has beside its `.bin`."""
+
+    name: str
+    R: list[list[float]]
+    K: list[list[float]]
+    height: int
+    width: int
+    labelled: bool
+    turn: float
+    names: tuple[str, ...]
+    boxes: list[list[float]]
+    headings: list[float]
+
+    @property
+    def record(self) -> SceneRecord:
+        R, K = np.array(self.R, np.float32), np.array(self.K, np.float32)
+        return SceneRecord(self.name, R, K, self.height, self.width)
+
+    @property
+    def box_array(self) -> Array:
+        return np.array(self.boxes, np.float32).reshape(-1, 15)

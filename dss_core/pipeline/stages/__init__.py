@@ -1,0 +1,1 @@
+"""One function per stage; each fills the folder of one store entry."""

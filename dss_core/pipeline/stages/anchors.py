@@ -1,0 +1,28 @@
+"""The RPN's targets."""
+
+import numpy as np
+
+from dss_core.formats import anchor_bin, binary
+from dss_core.pipeline.context import Context
+from dss_core.pipeline.records import SceneInfo
+from dss_core.pipeline.store import private_array
+from dss_core.targets import room
+from dss_core.targets.anchors import AnchorGrid
+from dss_core.targets.point_counts import PointCounts
+
+
+def match(context: Context) -> None:
+    grid = AnchorGrid(context.config.anchors)
+
+    def match_one(info: SceneInfo) -> float:
+        scene = context.load(info)
+        found = room.analyse(scene)
+        index = grid.non_empty(PointCounts(scene, found))
+        objects = context.objects(info)["box"] if info.labelled else None
+        targets = grid.targets(index, found.angle, objects)
+        anchor_bin.write(context.folder / "rpn" / f"{info.name}.bin", targets)
+        with binary.replacing(private_array(context.folder, info.name)) as file:
+            np.save(file, np.packbits(found.contents, axis=1))
+        return found.angle
+
+    context.note("angles", context.each_scene(match_one))
