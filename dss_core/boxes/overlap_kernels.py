@@ -68,7 +68,7 @@ def _edge_integral(x0: float, y0: float, x1: float, y1: float) -> float:
 def _shared_area(a: Footprint, b: Footprint) -> float:
     """Maps `a` to the square |x|, |y| ≤ 1 and integrates round `b`.
 
-    No vertex is classed as inside or outside, so shared and near-parallel edges are no special case.
+    No vertex is classed as inside or outside, so near-parallel edges are no special case.
     """
     determinant = a[2] * a[5] - a[3] * a[4]
     inverse = 1 / determinant

@@ -81,7 +81,8 @@ def _furnish(
     wanted: tuple[str, ...], shell: _Shell, rng: np.random.Generator
 ) -> tuple[list[str], list[Renderer], Array, Array]:
     """Names, meshes, boxes and headings of the pieces that fit in view without touching."""
-    names, pieces, placed, headings = [], [], np.zeros((0, 15), np.float32), []
+    names: list[str] = []
+    pieces, placed, headings = [], np.zeros((0, 15), np.float32), []
     for name in wanted:
         piece = Renderer(make_furniture(name, rng))
         for _ in range(40 if names else 4000):
@@ -102,7 +103,7 @@ def _propose_place(
     half: Array, free_standing: bool, shell: _Shell, rng: np.random.Generator
 ) -> tuple[Array, float]:
     """A box [1, 15] within the walls, and its heading."""
-    quarter_turns = rng.integers(4) if free_standing else rng.choice([0, 0, 1, 3])
+    quarter_turns = int(rng.choice([0, 1, 2, 3] if free_standing else [0, 0, 1, 3]))
     gap = 0.3 if free_standing else 0.02
     across, along = half[[1, 0] if quarter_turns % 2 else [0, 1]] + gap
     low, high = (shell.left + across, 1.0), (shell.right - across, shell.far - along)

@@ -19,9 +19,9 @@ class AnchorTargets:
 def write(path: StrPath, targets: AnchorTargets) -> None:
     with binary.replacing(path) as file:
         file.write(np.array(len(targets.index), "<u4").tobytes())
-        file.write(np.ascontiguousarray(targets.index.T, np.uint8))
-        file.write(np.ascontiguousarray(targets.overlap, "<f4"))
-        file.write(np.ascontiguousarray(targets.regression, "<f4"))
+        file.write(np.ascontiguousarray(targets.index.T, np.uint8).data)
+        file.write(np.ascontiguousarray(targets.overlap, "<f4").data)
+        file.write(np.ascontiguousarray(targets.regression, "<f4").data)
 
 
 def read(path: StrPath) -> AnchorTargets:

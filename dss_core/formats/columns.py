@@ -24,7 +24,7 @@ def write(folder: Path, row: np.dtype, counts: list[int], groups: Iterable[Array
             np.lib.format.write_array_header_1_0(file, header)
         for rows in groups:
             for name, file in files.items():
-                file.write(np.ascontiguousarray(rows[name]))
+                file.write(rows[name].tobytes())
 
 
 def read(folder: Path) -> dict[str, Array]:

@@ -46,7 +46,7 @@ def read_depth(path: StrPath) -> Array:
         if image.dtype != np.uint16 or image.ndim != 2:
             channels = 1 if image.ndim == 2 else image.shape[2]
             raise ValueError(
-                f"depth must be 16-bit with one channel, not {8 * image.itemsize}-bit with {channels}"
+                f"depth must be 16-bit with 1 channel, not {8 * image.itemsize}-bit with {channels}"
             )
     return image
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import ZstdCodec
 
 from dss_core.arrays import Array
 from dss_core.errors import DataError, StrPath, reading
@@ -24,7 +25,7 @@ def write(
         shape=tuple(shape),
         chunks=(1, *shape[1:]),
         dtype=dtype,
-        compressors=zarr.codecs.ZstdCodec(level=1, checksum=True),
+        compressors=ZstdCodec(level=1, checksum=True),
         chunk_key_encoding={"name": "default", "separator": "."},
         attributes=attributes,
         config={"write_empty_chunks": True},

@@ -2,6 +2,7 @@
 
 import glob
 import io
+import itertools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +34,7 @@ def load(path: StrPath) -> Mesh:
         if data.startswith(_BINARY_OFF):
             return _read_binary_off(path)
         if path.suffix.lower() == ".off":
-            data = _whole_off(data)
+            return _read_text_off(data)
         import trimesh
 
         try:
@@ -45,19 +46,31 @@ def load(path: StrPath) -> Mesh:
         return Mesh(np.asarray(mesh.vertices), np.asarray(mesh.faces))
 
 
-def _whole_off(data: bytes) -> bytes:
-    """The file less its comments. trimesh would take a cut-off file for a smaller mesh."""
+def _read_text_off(data: bytes) -> Mesh:
+    """trimesh fails on polygons of over four corners, and takes a cut-off file for a whole one."""
     data = re.sub(rb"#[^\r\n]*", b"", data)
-    counts = re.search(rb"OFF\s*(\d+)\s+(\d+).*", data)
+    counts = re.search(rb"OFF\s*(\d+)\s+(\d+)[^\r\n]*", data)
     if counts is None:
         raise ValueError("no OFF header with vertex and face counts")
-    lines = sum(map(bool, map(bytes.strip, data[counts.end() :].splitlines())))
-    if lines < int(counts[1]) + int(counts[2]):
+    vertex_count, face_count = int(counts[1]), int(counts[2])
+    lines = list(filter(bytes.strip, data[counts.end() :].splitlines()))
+    if len(lines) < vertex_count + face_count:
         raise ValueError(
-            f"the file is cut off: {lines} lines for {int(counts[1])} vertices "
-            f"and {int(counts[2])} faces"
+            f"the file is cut off: {len(lines)} lines for {vertex_count} vertices "
+            f"and {face_count} faces"
         )
-    return data
+    if not (vertex_count and face_count):
+        raise ValueError("the mesh has no faces")
+    vertices = np.loadtxt(lines[:vertex_count], usecols=range(3), ndmin=2)
+    polygons = lines[vertex_count : vertex_count + face_count]
+    sizes, faces = np.loadtxt(polygons, int, usecols=0, ndmin=1), [np.zeros((0, 3), int)]
+    if sizes.max() > max(map(len, polygons)):
+        raise ValueError(f"a face claims {sizes.max()} corners")
+    for size in np.unique(sizes[sizes >= 3]).tolist():
+        chosen = list(itertools.compress(polygons, (sizes == size).tolist()))
+        corners = np.loadtxt(chosen, int, usecols=range(1, size + 1), ndmin=2)
+        faces += [corners[:, [0, i, i + 1]] for i in range(1, size - 1)]
+    return Mesh(vertices, np.vstack(faces))
 
 
 def _read_binary_off(path: Path) -> Mesh:

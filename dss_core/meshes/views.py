@@ -24,7 +24,7 @@ def draw_view(
     rng: np.random.Generator,
     options: ViewOptions | None = None,
 ) -> View:
-    """A view of the mesh at a height drawn from the normal distribution (mean, deviation), in metres."""
+    """A view of the mesh, as tall as a draw from the normal `height` (mean, deviation; metres)."""
     options = options or ViewOptions()
     mean, deviation = height
     if not (0 < mean < np.inf and 0 <= deviation < np.inf):

@@ -1,6 +1,6 @@
 """The schema of conf/: what each option may be. The defaults and their meanings are there."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
@@ -29,9 +29,13 @@ StageName = Literal[
 ]
 
 
-def _check_volume(grid: Grid, *encodings: str | int) -> None:
-    for encoding in encodings:
-        tsdf_options.encoding_number(encoding)
+if TYPE_CHECKING:
+    Encoding = str | int
+else:
+    Encoding = Literal[*tsdf_options.ENCODINGS, *tsdf_options.ENCODINGS.values()]
+
+
+def _check_volume(grid: Grid) -> None:
     if grid[0] * grid[1] * grid[2] > MAX_VOXELS:
         raise ValueError(f"grid {list(grid)} is over the limit of {MAX_VOXELS:,} voxels")
 
@@ -56,27 +60,27 @@ class SunRgbd(Dataset, frozen=True, tag="sunrgbd"):
 
 
 class SceneVolume(Options, frozen=True):
-    encoding: str | int
+    encoding: Encoding
     grid: Grid
     centre: Point
     half: Size
 
     def __post_init__(self) -> None:
-        _check_volume(self.grid, self.encoding)
+        _check_volume(self.grid)
 
 
 class Tsdf(Options, frozen=True):
     method: Literal["exact", "dss2016"]
     scale: Annotated[float, Meta(gt=0, le=tsdf_options.MAX_SCALE)]
     dtype: Literal["float16", "float32"]
-    encoding: str | int
+    encoding: Encoding
     grid: Grid
     padding: Annotated[float, Meta(ge=0)]
-    synthetic_encoding: str | int
+    synthetic_encoding: Encoding
     scene: SceneVolume
 
     def __post_init__(self) -> None:
-        _check_volume(self.grid, self.encoding, self.synthetic_encoding)
+        _check_volume(self.grid)
         if min(self.grid) <= 2 * self.padding:
             raise ValueError(f"padding {self.padding:g} leaves nothing of grid {list(self.grid)}")
 

@@ -9,6 +9,7 @@ import xxhash
 from msgspec.structs import replace
 
 from dss_core import tsdf
+from dss_core.errors import DataError
 from dss_core.formats import binary
 from dss_core.pipeline import sources
 from dss_core.pipeline.config import PATH_OPTIONS, Config
@@ -38,7 +39,13 @@ class Survey:
 def survey(config: Config) -> Survey:
     stages = chosen_stages(all_stages(config), config.stages)
     finders = {"scenes": sources.find_scenes, "meshes": sources.find_meshes}
-    inventories = {over: finders[over](config) for over in sorted({s.over for s in stages})}
+    inventories = {}
+    for over, option in (("scenes", "dataset"), ("meshes", "meshes")):
+        if any(stage.over == over for stage in stages):
+            try:
+                inventories[over] = finders[over](config)
+            except DataError as error:
+                raise Refusal(f"{option}.root: {error}") from None
     output = Path(config.output)
     for folder in sources.raw_folders(config):
         if output.is_relative_to(folder.resolve()):
@@ -60,7 +67,7 @@ def _choose_device(wanted: str) -> str:
 
 
 def plan(survey: Survey, store: Store) -> list[Job]:
-    """The jobs, each after those that it needs. The last publishes the run; its key is the run's id."""
+    """The jobs, each after those that it needs. The last one publishes; its key is the run's id."""
     config, checksums = survey.config, ChecksumCache(store.internal / "checksums")
     inventories, shards = {}, {}
     for over, found in survey.inventories.items():

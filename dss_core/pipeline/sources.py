@@ -15,7 +15,7 @@ from dss_core.pipeline.refusal import Refusal
 def raw_folders(config: Config) -> list[Path]:
     """The folders that must never be written to."""
     folders = [Path(config.meshes.root)] if config.meshes.root else []
-    if not isinstance(config.dataset, Demo):
+    if not isinstance(config.dataset, Demo) and Path(config.dataset.root).is_dir():
         root = Path(config.dataset.root)
         folders += [sunrgbd_listing.scenes_folder(root), root / "SUNRGBDtoolbox"]
     return folders

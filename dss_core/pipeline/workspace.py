@@ -87,7 +87,8 @@ def _announce(survey: Survey, store: Store, jobs: list[Job], pending: list[Job])
         if inventory.absent:
             line += f"; {inventory.absent} more are in the split files but absent"
         if inventory.unlisted:
-            line += f"; {len(inventory.unlisted)} left out, in no {'split' if over == 'scenes' else 'class'}"
+            home = "split" if over == "scenes" else "listed class"
+            line += f"; {len(inventory.unlisted)} are in no {home}, and left out"
         lines.append(line)
     lines.append(f"device: {survey.device}")
     state = f"{len(pending)} of {len(jobs)} jobs to do" if pending else "up to date"

@@ -73,8 +73,8 @@ class AnchorGrid:
         return AnchorTargets(index, overlap, codes)
 
     def _claims(self, anchors: Array, objects: Array, iou: Array) -> Iterator[tuple[int, int]]:
-        """(anchor, object) for each object that nearly has a positive, and takes its best anchor."""
-        low, high = np.float32(self.options.claim_range)
+        """(anchor, object) for each object that nearly has a positive, and so takes one."""
+        low, high = np.array(self.options.claim_range, np.float32)
         for claimant, column in enumerate(iou.T):
             if low < (best := column.max()) <= high:
                 tied = np.flatnonzero(column >= best - 1e-6)

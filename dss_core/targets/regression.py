@@ -7,7 +7,7 @@ from dss_core.boxes import CENTRE, HALF
 
 
 def _paired_half(sources: Array, objects: Array) -> Array:
-    """Each object's half sizes [N, 3], first that of its axis most parallel to the source's first."""
+    """Half sizes [N, 3], starting with the object's axis most parallel to the source's first."""
     first = np.abs(sources[:, 0] * objects[:, 0] + sources[:, 1] * objects[:, 1])
     second = np.abs(sources[:, 0] * objects[:, 3] + sources[:, 1] * objects[:, 4])
     return np.where((second > first)[:, None], objects[:, [13, 12, 14]], objects[:, HALF])

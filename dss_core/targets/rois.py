@@ -67,7 +67,7 @@ def _may_hold(extent: Array, to_box: Array, centre: Array) -> bool:
 
 
 @kernel
-def _scan(points: Array, m: Array, centre: Array) -> tuple[int, int]:
+def _scan(points: Array, m: Array, centre: Array) -> tuple[np.int32, np.uint32]:
     """How many of a tile's points are in the box, and as bits the rows (high 16) and columns."""
     count, lines = np.int32(0), np.uint32(0)
     for i in range(_TILE * _TILE):
@@ -114,7 +114,7 @@ def _tighten(
                 ):
                     continue
                 found, lines = _scan(points[i, j], to_box[n], centres[n])
-                count += found
+                count += int(found)
                 for k in range(_TILE if found else 0):
                     if lines >> _TILE + k & 1:
                         top, bottom = min(top, v + k), max(bottom, v + k)

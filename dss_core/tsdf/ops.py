@@ -27,8 +27,8 @@ def tsdf(
     if scenes.is_cuda:
         boxes, scene_index = boxes.float().contiguous(), scene_index.long().contiguous()
         return devices.encode(scenes, boxes, scene_index, *settings)
-    batch = devices.check_batch(len(scenes), boxes, scene_index)
-    return torch.from_numpy(devices.encode(scenes.numpy(), *batch, *settings))
+    box_array, index = devices.check_batch(len(scenes), boxes, scene_index)
+    return torch.from_numpy(devices.encode(scenes.numpy(), box_array, index, *settings))
 
 
 @tsdf.register_fake

@@ -7,7 +7,7 @@ for stage in schedule.stages:
         input:
             stage.input_markers,
         output:
-            touch(f"done/{stage.name}.{{shard,[0-9]+}}"),
+            f"done/{stage.name}.{{shard,[0-9]+}}",
         log:
             f"{schedule.log_folder}/{stage.name}.{{shard}}.log",
         threads: stage.threads(workflow.resource_settings.cores)
@@ -16,4 +16,5 @@ for stage in schedule.stages:
         params:
             python=schedule.python,
         shell:
-            "{params.python:q} -m dss_core.pipeline.job jobs/{rule}.{wildcards.shard} {threads} {log}"
+            "{params.python:q} -m dss_core.pipeline.job jobs/{rule}.{wildcards.shard}"
+            " {threads} {log} && touch {output}"

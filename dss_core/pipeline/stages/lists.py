@@ -1,4 +1,4 @@
-"""Each split's lists, and beside them the same rows as columns. One scene is in memory at a time."""
+"""Each split's lists, and the same rows as columns. One scene is in memory at a time."""
 
 from collections import defaultdict
 
@@ -18,7 +18,7 @@ from dss_core.targets import statistics, tables
 
 
 def list_options(config: Config, split: str) -> BoxListOptions:
-    """What the split's box list holds. As the original's layers expect, a test list has no targets."""
+    """What the split's box list holds. As in the original, a test list has no targets."""
     wanted = config.lists
     if split not in TRAINING_SPLITS or not wanted.regression:
         return BoxListOptions()

@@ -1,0 +1,147 @@
+"""Build the extension, check it and time it on a GPU.
+
+    python benchmarks/gpu.py [--run out/latest] [build] [check] [sanitize] [time] [profile]
+
+Needs NumPy, torch, nvcc, scikit-build-core and nanobind; compute-sanitizer and ncu for their
+steps. Without steps it does all but `profile`. `--run` takes scenes from a finished run instead
+of generated ones. The original's kernels are timed too if DSS_TEST_DATA has them.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import common
+import numpy as np
+from common import header, ms, row, versus
+
+BUILD = common.ROOT / "build/gpu"
+
+
+def build(_):
+    install = ["-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--upgrade"]
+    environment = os.environ | {"DSS_REQUIRE_CUDA": "1", "CUDAARCHS": "native"}
+    subprocess.run(
+        [sys.executable, *install, "--target", BUILD, common.ROOT], env=environment, check=True
+    )
+
+
+def load_scenes(run):
+    from generated import block_room
+
+    from dss_core import Scene
+    from dss_core.formats.lists import read_scene_list
+
+    if run is None:
+        return [block_room(530, 730, seed=seed)[0] for seed in range(3)]
+    records = [r for path in sorted(run.glob("lists/rpn_*.list")) for r in read_scene_list(path)]
+    return [
+        Scene.load(run / f"scenes/{r.name}.bin", r.K, r.R, r.height, r.width) for r in records[:5]
+    ]
+
+
+def check(run):
+    import gpu_checks
+
+    for function in gpu_checks.ALL:
+        function(*[load_scenes(run)] if function is gpu_checks.check_all_encodings else ())
+        print("passed:", function.__name__, flush=True)
+
+
+def under(tool, code, **variables):
+    """Run Python `code`, with this file's imports, under a command of the CUDA toolkit."""
+    paths = os.pathsep.join(map(str, [BUILD, common.ROOT / "tests", Path(__file__).parent]))
+    environment = os.environ | {"PYTHONPATH": paths} | variables
+    subprocess.run([*tool, sys.executable, "-P", "-c", code], env=environment, check=True)
+
+
+def sanitize(_):
+    for tool in ("memcheck", "racecheck"):
+        command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+        code = "import gpu_checks; gpu_checks.check_every_path_once()"
+        under(command, code, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+
+
+def profile(run):
+    command = ["ncu", "--set", "full", "--clock-control", "none", "-k", "encode_columns"]
+    code = f"""if True:
+        import gpu, torch, generated, pathlib
+        from dss_core import tsdf
+        scene = gpu.load_scenes({run and f"pathlib.Path({str(run)!r})"})[0]
+        tsdf.encode(scene, torch.from_numpy(generated.boxes_on_surfaces(scene, 2000)).cuda())"""
+    under([*command, "--import-source", "yes", "-f", "-o", BUILD / "encode"], code)
+
+
+def gpu_seconds(function, repeats=9):
+    """The median wall time of a call, until the GPU has finished it."""
+    import torch
+
+    times = []
+    for _ in range(repeats + 1):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        function()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times[1:]))
+
+
+def time_all(run):
+    import torch
+    from generated import SCENE_BOX, SCENE_GRID, boxes_on_surfaces
+
+    from dss_core import tsdf
+
+    scenes, cube = load_scenes(run), (30, 30, 30)
+    has_original = (common.SHARED / "baseline/original_tsdf.py").exists()
+
+    def compare(name, cases, grid, encoding=100, method="exact"):
+        ours = peer = 0
+        for scene, boxes in cases:
+            arguments = (scene, torch.from_numpy(boxes).cuda(), grid, encoding, method)
+            ours += gpu_seconds(lambda arguments=arguments: tsdf.encode(*arguments)) / len(cases)
+            if has_original:
+                kernel = common.original(scene, "cuda")
+                kernel.encode(boxes[:1], grid, encoding)
+                peer += kernel.encode(boxes, grid, encoding)[1] / len(cases)
+        row(name, ms(ours), versus(peer, ours) if has_original else "")
+
+    print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    header("Work, with upload and preparation", "Ours", "The original's kernel")
+    many = [(scene, boxes_on_surfaces(scene, 2000)) for scene in scenes]
+    compare("`exact`, 2,000 boxes", many, cube)
+    compare("`dss2016`, 2,000 boxes", many, cube, method="dss2016")
+    compare("`projective`, 2,000 boxes", many, cube, 0)
+    compare("`exact`, the scene volume", [(s, SCENE_BOX) for s in scenes], SCENE_GRID, 102)
+    for name, scene, boxes, grid in common.untuned_cases(scenes[0]):
+        compare(name, [(scene, boxes)], grid)
+
+    batch = [scenes[i % len(scenes)] for i in range(384)]
+    boxes = np.vstack([many[i % len(scenes)][1][i] for i in range(384)])
+    prepared = tsdf.prepare(batch, device="cuda")
+    on_gpu, index = torch.from_numpy(boxes).cuda(), torch.arange(384).cuda()
+    ours, peer = gpu_seconds(lambda: tsdf.encode_batch(prepared, on_gpu, index)), 0
+    for i, scene in enumerate(scenes if has_original else ()):
+        peer += common.original(scene, "cuda").encode(boxes[i :: len(scenes)], cube)[1]
+    row("One box from each of 384 resident scenes", ms(ours), versus(peer, ours) if peer else "")
+    row(
+        "Preparing those scenes", ms(gpu_seconds(lambda: tsdf.prepare(batch, device="cuda"), 3)), ""
+    )
+
+
+STEPS = {"build": build, "check": check, "sanitize": sanitize, "time": time_all, "profile": profile}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--run", type=Path)
+    parser.add_argument("steps", nargs="*", default=["build", "check", "sanitize", "time"])
+    arguments = parser.parse_args()
+    if unknown := set(arguments.steps) - set(STEPS):
+        parser.error(f"unknown steps: {', '.join(unknown)}")
+    BUILD.mkdir(parents=True, exist_ok=True)
+    sys.path.insert(0, str(BUILD))
+    for step in arguments.steps:
+        STEPS[step](arguments.run)

@@ -1,0 +1,108 @@
+from pathlib import Path
+
+import pytest
+from workflows import dss, snakemake, write_raw
+
+from dss_core import tsdf
+from dss_core.datasets.sample import CLASSES
+from dss_core.meshes import ViewOptions
+from dss_core.pipeline import compose, overrides, plan
+from dss_core.pipeline.refusal import Refusal
+from dss_core.targets.options import AnchorOptions
+
+
+def config_of(text):
+    return compose.compose(overrides.quote_paths(overrides.split(text), sweep=False))
+
+
+def test_library_defaults_are_the_workflows():
+    config = config_of("")
+    assert (config.anchors, config.meshes.view) == (AnchorOptions(), ViewOptions())
+    assert config.dataset.classes == CLASSES
+    assert set(config.meshes.heights) == set(CLASSES)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/data/été",
+        "~/data",
+        "/data/sun (1)",
+        "/a,b/[c] {d}",
+        "/it's #2: x",
+        "2024",
+        "/a\\b",
+        "/k=v",
+    ],
+)
+@pytest.mark.parametrize(
+    "form", ["output={} seed=3", "seed=3 output={}", 'seed=3 output="{}', 'output="{}" seed=3']
+)
+def test_paths_stay_text(path, form):
+    config = config_of(form.format(path))
+    assert (config.output, config.seed) == (str(Path(path).expanduser().resolve()), 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("tsdf.encodin=closeness", "unknown option tsdf.encodin; did you mean tsdf.encoding"),
+        ("+tsdf.colour=1", "unknown field `colour`"),
+        ("tsdf.encoding=7", "tsdf.encoding=7.*choose from.*directional"),
+        ("tsdf.grid=[30, 0, 30]", r"tsdf.grid=\[30, 0, 30\]"),
+        ("tsdf.scene.grid=[1024,1024,1024]", "tsdf.scene.*over the limit"),
+        ("tsdf.padding=15", "padding 15"),
+        ("anchors.min_density=-1", "anchors.min_density=-1"),
+        ("anchors.step=nan", "anchors.step=nan"),
+        ("anchors.shape=[300,53,26]", "anchors.shape"),
+        ("proposals.positive_iou=1.5", "proposals.positive_iou=1.5"),
+        ("dataset.size=0", "dataset.size=0"),
+        ("dataset=sun", "dataset/sun; choose from.*sunrgbd"),
+        ("dataset=sunrgbd", "dataset.root must be given"),
+        ("dataset.root=/data", "set dataset="),
+        ("dataset=sunrgbd dataset.root=/no/such", "dataset.root: /no/such: no such folder"),
+        ("meshes.root=/no/such", "meshes.root: /no/such: no such folder"),
+        ("meshes.up=+y", "up and front"),
+        ("seed", "key=value"),
+        ("seed=1,2", "sweep"),
+    ],
+)
+def test_bad_options_are_refused_in_one_line(text, message):
+    with pytest.raises(Refusal, match=message) as raised:
+        plan.survey(config_of(text))
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.skipif(tsdf.gpu_count() > 0, reason="there is a GPU")
+def test_cuda_without_a_gpu_is_refused():
+    with pytest.raises(Refusal, match="device=cuda"):
+        plan.survey(config_of("device=cuda"))
+
+
+def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
+    monkeypatch.setattr(tsdf, "gpu_count", lambda: 1)
+    assert [plan.survey(config_of(f"device={d}")).device for d in ("auto", "cpu")] == [
+        "cuda",
+        "cpu",
+    ]
+
+
+def test_an_output_inside_raw_data_is_refused(tmp_path):
+    write_raw(tmp_path, ("a",), ())
+    with pytest.raises(Refusal, match="inside the raw data"):
+        plan.survey(
+            config_of(f"dataset=sunrgbd dataset.root={tmp_path} output={tmp_path}/SUNRGBD/out")
+        )
+
+
+def test_both_fronts_refuse_before_writing_anything(tmp_path):
+    output = f"output={tmp_path}/out"
+    for result in (
+        dss("run", output, "sede=1", check=False),
+        dss("run", "-m", output, "seed=1,-1", check=False),
+        snakemake(f"{output} sede=1", check=False),
+    ):
+        (line,) = (line for line in result.stderr.splitlines() if "profile" not in line)
+        assert result.returncode == 2
+        assert line.startswith("dss: ") and "seed" in line
+    assert not any(tmp_path.iterdir())
