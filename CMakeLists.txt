@@ -25,7 +25,7 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # Every fused multiply-add is written out, so that all processors give the same bits.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd>")
 
 nanobind_add_module(_native NOMINSIZE ${csrc}/module.cpp ${csrc}/cpu.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)

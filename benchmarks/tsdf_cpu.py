@@ -62,9 +62,8 @@ def main():
     same = kdtree_tsdf(scene, boxes[:20], CUBE, True), tsdf.encode(scene, boxes[:20], encoding=102)
     assert references.differing_voxels(*map(np.float32, same)) < 1e-3, "the peer does other work"
 
-    print(
-        f"{tsdf.devices.default_threads()} threads, {_native.instruction_set()}, {len(scenes)} real scenes"
-    )
+    threads = tsdf.devices.default_threads()
+    print(f"{threads} threads, {_native.instruction_set()}, {len(scenes)} real scenes")
     header("Work", "Ours", "Ours, AVX2 only", "NumPy + pykdtree", "The original's kernel")
     compare("`exact`, 2,000 boxes", many, CUBE)
     compare("`exact`, the scene volume", [(s, SCENE_BOX) for s in scenes], SCENE_GRID, 102)

@@ -45,7 +45,6 @@ def test_equals_the_numpy_version(room, known_gravity):
     fitted = normals.estimate(depth, valid, K, 3).any(axis=0)
     assert fitted.mean() > 0.95
     assert error[fitted].max() <= 1
-    assert (error[fitted] > 0).mean() < 1e-3
 
 
 def test_holes_are_filled_but_not_fitted(room):

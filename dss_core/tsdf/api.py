@@ -37,7 +37,7 @@ def encode(
     """
     check_boxes(boxes)
     device = boxes.device if is_tensor(boxes) else None
-    prepared = prepare(scene, method, device, encoding=encoding)
+    prepared = prepare(scene, method, device, encoding=encoding, threads=threads)
     scene_index = np.zeros(len(boxes), np.int64)
     return encode_batch(prepared, boxes, scene_index, grid, encoding, scale, dtype, threads=threads)
 

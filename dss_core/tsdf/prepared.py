@@ -30,6 +30,7 @@ def prepare(
     device: Any = None,
     *,
     encoding: str | int | None = None,
+    threads: int | None = None,
 ) -> PreparedScenes:
     """Build the scenes' points and search structures on `device`, for `encode_batch`.
 
@@ -38,6 +39,7 @@ def prepare(
         method: "exact" or "dss2016".
         device: a torch device, to hold the result in a tensor; None holds it in a NumPy array.
         encoding: if given, leave out what this encoding does not need.
+        threads: as for `encode`.
     """
     scenes = [scenes] if isinstance(scenes, Scene) else list(scenes)
     if not scenes:
@@ -47,12 +49,14 @@ def prepare(
         search = _IMAGES_ONLY
     colored = encoding is None or options.has_color(encoding)
 
-    plans = [_plan(scene, search) for scene in scenes]
+    plans = [_plan(scene, colored, search) for scene in scenes]
     data = devices.empty((len(scenes), max(p.words for p, _ in plans)), "int32", device or "cpu")
     for row, scene, (layout, runs) in zip(data, scenes, plans, strict=True):
         inputs = (scene.depth, scene.rgb if colored else None, *runs)
         uploaded = [None if part is None else devices.upload(part, data.device) for part in inputs]
-        devices.launch(_native.prepare, row, layout, *uploaded)
+        devices.launch(
+            _native.prepare, row, layout, *uploaded, threads or devices.default_threads()
+        )
     if device is not None and not is_tensor(data):
         import torch
 
@@ -60,13 +64,14 @@ def prepare(
     return PreparedScenes(data, method, search != _IMAGES_ONLY, colored)
 
 
-def _plan(scene: Scene, search: int) -> tuple[Any, tuple[Array | None, ...]]:
+def _plan(scene: Scene, colored: bool, search: int) -> tuple[Any, tuple[Array | None, ...]]:
     """Where the scene's arrays go in its row, and its cell index if that is searched."""
     (fx, _, cx), (_, fy, cy), _ = scene.K.tolist()
     camera = (scene.height, scene.width, scene.R.ravel().tolist(), (fx, fy, cx, cy))
+    colored = colored and scene.rgb is not None
     if search != _CELLS:
-        return _native.layout(*camera, search, (0, 0, 0), (0, 0, 0), 0, 0, 0), (None,) * 3
+        return _native.layout(*camera, colored, search, (0, 0, 0), (0, 0, 0), 0, 0, 0), (None,) * 3
     index = scene.index
     cells, _, members = runs = index.runs()
     grid = (index.dims, index.origin.tolist(), index.cell, len(cells), len(members))
-    return _native.layout(*camera, search, *grid), runs
+    return _native.layout(*camera, colored, search, *grid), runs

@@ -62,7 +62,8 @@ def _encode(
     step = max(_BATCH_VALUES // (tsdf.channels(encoding) * math.prod(grid)), 1)
 
     def batches(info: SceneInfo, covered: Array) -> Iterator[Array]:
-        scenes = tsdf.prepare(context.load(info), options.method, device, encoding=encoding)
+        scene = context.load(info)
+        scenes = tsdf.prepare(scene, options.method, device, encoding=encoding, threads=1)
         for start in range(0, len(covered), step):
             some = covered[start : start + step]
             settings = (grid, encoding, options.scale, options.dtype)

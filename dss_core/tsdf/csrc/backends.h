@@ -5,31 +5,22 @@
 
 namespace dss {
 
-// The CPU's unit of work is a brick of one volume: kBlock layers along x, some rows along y,
-// and all of z.
 constexpr int kMaxGridSide = 1024;
-constexpr int kBrickLayerVoxels = kBlock * kMaxGridSide;
 
-struct Bricks {
-  int rows, along_x, along_y;
-
-  DSS_INLINE explicit Bricks(const int32_t* grid)
-      : rows(kBrickLayerVoxels / grid[2] / kBlock * kBlock),
-        along_x(ceil_div(grid[0], kBlock)),
-        along_y(ceil_div(grid[1], rows)) {}
-  DSS_INLINE int per_volume() const { return along_x * along_y; }
-};
+// Calls work(context, first, last) for runs of items that cover 0 to count, on up to `threads`.
+void share_out(int64_t count, int threads, const void* context,
+               void (*work)(const void* context, int64_t first, int64_t last));
 
 // One instruction set's build of cpu_kernel.cpp.
 struct CpuKernel {
-  void (*prepare)(const SceneInput&);
-  void (*encode_brick)(const Batch&, int64_t brick);
+  void (*prepare)(const SceneInput&, int threads);
+  void (*encode)(const Batch&, int threads);
 };
 
 extern const CpuKernel portable_kernel, avx2_kernel, avx512_kernel;
 
 const char* cpu_instruction_set();
-void prepare_cpu(const SceneInput& input);
+void prepare_cpu(const SceneInput& input, int threads);
 void encode_cpu(const Batch& batch, int threads);
 
 int cuda_device_count();

@@ -45,23 +45,24 @@ Choice choose_kernel() {
 
 const char* cpu_instruction_set() { return choose_kernel().name; }
 
-void prepare_cpu(const SceneInput& input) { choose_kernel().kernel->prepare(input); }
+void prepare_cpu(const SceneInput& input, int threads) {
+  choose_kernel().kernel->prepare(input, threads);
+}
+
+void encode_cpu(const Batch& batch, int threads) { choose_kernel().kernel->encode(batch, threads); }
 
 // Threads live for one call only: a pool would not survive a fork.
-void encode_cpu(const Batch& batch, int threads) {
-  const CpuKernel* kernel = choose_kernel().kernel;
-  const int64_t bricks = batch.count * Bricks(batch.grid).per_volume();
-  constexpr int64_t kVoxelsWorthAThread = 10000;
-  const int64_t workers = std::clamp<int64_t>(
-      batch.count * batch.voxels() / kVoxelsWorthAThread, 1, std::max(threads, 1));
+void share_out(int64_t count, int threads, const void* context,
+               void (*work_on)(const void*, int64_t, int64_t)) {
+  const int64_t workers = std::max<int64_t>(std::min<int64_t>(threads, count), 1);
   std::atomic<int64_t> next{0};
   auto work = [&] {
     for (;;) {
       // Long runs keep threads on separate pages of the output; short ones even out the end.
-      const int64_t run = std::clamp<int64_t>((bricks - next) / (4 * workers), 1, 256);
+      const int64_t run = std::max<int64_t>((count - next) / (4 * workers), 1);
       const int64_t first = next.fetch_add(run);
-      if (first >= bricks) return;
-      for (int64_t i = first; i < std::min(first + run, bricks); ++i) kernel->encode_brick(batch, i);
+      if (first >= count) return;
+      work_on(context, first, std::min(first + run, count));
     }
   };
   std::vector<std::thread> helpers;

@@ -53,6 +53,19 @@ DSS_INLINE Ints search_cells(const Header& scene, const Volume& volume, const Po
   return load<Ints>(nearest);
 }
 
+// The unit of work is a brick of one volume: kBlock layers along x, some rows along y, all of z.
+constexpr int kBrickLayerVoxels = kBlock * kMaxGridSide;
+
+struct Bricks {
+  int rows, along_x, along_y;
+
+  explicit Bricks(const int32_t* grid)
+      : rows(kBrickLayerVoxels / grid[2] / kBlock * kBlock),
+        along_x(ceil_div(grid[0], kBlock)),
+        along_y(ceil_div(grid[1], rows)) {}
+  int per_volume() const { return along_x * along_y; }
+};
+
 struct Brick {
   int64_t box;
   int x, y, layers, rows;
@@ -132,7 +145,7 @@ void encode_brick(const Batch batch, const Header& scene, const Volume volume, c
              });
 }
 
-void encode(const Batch& batch, int64_t number) {
+void encode_brick(const Batch& batch, int64_t number) {
   const Bricks bricks(batch.grid);
   const int place = number % bricks.per_volume();
   const int x = place / bricks.along_y * kBlock, y = place % bricks.along_y * bricks.rows;
@@ -153,10 +166,28 @@ void encode(const Batch& batch, int64_t number) {
   }
 }
 
-void prepare(const SceneInput& input) {
+// Fewer threads than `threads` where starting them would cost more than they save.
+int worthwhile(int threads, int64_t work, int64_t work_per_thread) {
+  return work / work_per_thread < threads ? work / work_per_thread : threads;
+}
+
+void encode(const Batch& batch, int threads) {
+  share_out(batch.count * Bricks(batch.grid).per_volume(),
+            worthwhile(threads, batch.count * batch.voxels(), 10000), &batch,
+            [](const void* batch, int64_t first, int64_t last) {
+              for (int64_t i = first; i < last; ++i) encode_brick(*static_cast<const Batch*>(batch), i);
+            });
+}
+
+void prepare(const SceneInput& input, int threads) {
+  const int pixels = input.layout.camera.height * input.layout.camera.width;
   prepare_scene(input, [&](auto step, int count) {
-    const SceneInput local = input;  // which the compiler can see that no store changes
-    for (int i = 0; i < count; ++i) step.run(local, i);
+    share_out(count, worthwhile(threads, pixels, 100000), &input,
+              [](const void* input, int64_t first, int64_t last) {
+                // A copy, which the compiler can see that no store changes.
+                const SceneInput local = *static_cast<const SceneInput*>(input);
+                for (int i = first; i < int(last); ++i) decltype(step)::run(local, i);
+              });
   });
 }
 

@@ -236,7 +236,7 @@ class BlockSearch {
     distance = least(distance);
     for (int lane = 0; lane < kFan; lane += kWidth) {
       const Ints point = lane_numbers() + lane;
-      const Ints keys = load<Ints>(best_corner_[v] + lane) + pixel_key(point >> 2, point & 3);
+      const Ints keys = load<Ints>(best_corner_[v] + lane) + pixel_key(point & 3, point >> 2);
       key = load<Ints>(best_[v] + lane) == distance ? lesser(key, keys) : key;
     }
     nearest[v] = least(key)[0];

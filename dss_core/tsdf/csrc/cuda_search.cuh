@@ -199,7 +199,7 @@ class WarpSearch {
     return (first_child<level>(pair_node(pair)) + best % kFan) * kBlockVoxels + pair_voxel(pair);
   }
 
-  // This lane takes one column of the leaf's pixels.
+  // This lane takes one row of the leaf's pixels.
   __device__ void open_leaf(int32_t pair) {
     const int leaf = pair_node(pair), voxel = pair_voxel(pair);
     const Point<float> p = point(shared_.voxels[voxel]);
@@ -215,9 +215,9 @@ class WarpSearch {
     const bool improves = own == least && own <= limit(voxel);
     __syncwarp();
     if (improves) {
-      const int row = d[0] == own ? 0 : d[1] == own ? 1 : d[2] == own ? 2 : 3;
+      const int column = d[0] == own ? 0 : d[1] == own ? 1 : d[2] == own ? 2 : 3;
       atomicMin(shared_.best + voxel,
-                candidate(own, __ldg(corners_ + leaf) + pixel_key(quarter(), row)));
+                candidate(own, __ldg(corners_ + leaf) + pixel_key(column, quarter())));
     }
     __syncwarp();
   }

@@ -43,8 +43,8 @@ bool on_gpu(const First& first, const Rest&... rest) {
 bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16 == 0; }
 
 Header make_layout(int height, int width, std::array<float, 9> R, std::array<float, 4> intrinsics,
-                   int search, std::array<int, 3> dims, std::array<float, 3> origin, float cell,
-                   int occupied, int members) {
+                   bool color, int search, std::array<int, 3> dims, std::array<float, 3> origin,
+                   float cell, int occupied, int members) {
   require(height > 0 && width > 0 && height <= kMaxSide && width <= kMaxSide, "bad image size");
   require(search >= kNoSearch && search <= kCellSearch, "unknown search");
   require(dims[0] >= 0 && dims[1] >= 0 && dims[2] >= 0 &&
@@ -54,14 +54,14 @@ Header make_layout(int height, int width, std::array<float, 9> R, std::array<flo
   const auto [fx, fy, cx, cy] = intrinsics;
   Camera camera{{}, fx, fy, cx, cy, 1 / fx, 1 / fy, height, width};
   std::copy(R.begin(), R.end(), camera.R);
-  return lay_out(camera, Search(search),
+  return lay_out(camera, color, Search(search),
                  {{dims[0], dims[1], dims[2]}, {origin[0], origin[1], origin[2]}, cell, occupied,
                   members, 0});
 }
 
 void prepare(Array<int32_t, -1> out, const Header& layout, Array<const float, -1, -1> depth,
              std::optional<Array<const uint8_t, -1, -1, 3>> rgb, Numbers cells, Numbers starts,
-             Numbers members, uintptr_t stream) {
+             Numbers members, int threads, uintptr_t stream) {
   const bool gpu = on_gpu(out, depth);
   const size_t pixels = size_t(layout.camera.height) * layout.camera.width;
   auto data = [&](const auto& array, size_t size) {
@@ -71,14 +71,14 @@ void prepare(Array<int32_t, -1> out, const Header& layout, Array<const float, -1
   };
   require(int64_t(out.size()) >= layout.words && is_aligned(out.data()), "bad output");
   SceneInput input{layout, reinterpret_cast<uint32_t*>(out.data()),
-                   data(std::optional(depth), pixels), rgb ? data(rgb, 3 * pixels) : nullptr};
+                   data(std::optional(depth), pixels), layout.color ? data(rgb, 3 * pixels) : nullptr};
   if (layout.search == kCellSearch) {
     input.cells = data(cells, layout.grid.occupied);
     input.starts = data(starts, layout.grid.occupied + 1);
     input.members = data(members, layout.grid.members);
   }
   nb::gil_scoped_release released;
-  gpu ? prepare_cuda(input, out.device_id(), stream) : prepare_cpu(input);
+  gpu ? prepare_cuda(input, out.device_id(), stream) : prepare_cpu(input, threads);
 }
 
 void encode(nb::ndarray<nb::ndim<5>, nb::c_contig> out, Array<const int32_t, -1, -1> scenes,
@@ -115,7 +115,7 @@ NB_MODULE(_native, m) {
   nb::class_<dss::Header>(m, "Layout").def_ro("words", &dss::Header::words);
   m.def("layout", dss::make_layout);
   m.def("prepare", dss::prepare, "out"_a.noconvert(), "layout"_a, "depth"_a, "rgb"_a.none(),
-        "cells"_a.none(), "starts"_a.none(), "members"_a.none(), "stream"_a);
+        "cells"_a.none(), "starts"_a.none(), "members"_a.none(), "threads"_a, "stream"_a);
   m.def("encode", dss::encode, "out"_a.noconvert(), "scenes"_a.noconvert(), "boxes"_a,
         "scene_index"_a, "encoding"_a, "dss2016"_a, "scale"_a, "threads"_a, "stream"_a);
   m.def("instruction_set", dss::cpu_instruction_set);

@@ -9,7 +9,7 @@ struct SceneInput {
   Header layout;
   uint32_t* out;
   const float* depth;  // [height][width]
-  const uint8_t* rgb;  // [height][width][3], or null for black
+  const uint8_t* rgb;  // [height][width][3], if the layout has colour
   // kCellSearch: ascending cell numbers, where each starts in `members`, and pixel numbers.
   const int32_t *cells, *starts, *members;
 
@@ -17,11 +17,18 @@ struct SceneInput {
   DSS_INLINE T* at(int64_t offset) const {
     return reinterpret_cast<T*>(out + offset);
   }
-  // The depth of a surface point, else 0.
-  DSS_INLINE float surface_depth(int column, int row) const {
-    if (column >= layout.camera.width || row >= layout.camera.height) return 0;
-    const float d = depth[row * layout.camera.width + column];
-    return d > 0 && d <= kMaxDepth ? d : 0;
+  // The depths of n pixels of a row; 0 where there is no surface point.
+  template <int n>
+  DSS_INLINE void surface_depths(int column, int row, float* to) const {
+    const int inside = row < layout.camera.height ? layout.camera.width - column : 0;
+    const int start = row * layout.camera.width + column;
+    if (inside >= n) {
+      for (int i = 0; i < n; ++i) to[i] = depth[start + i];
+    } else {
+      for (int i = 0; i < n; ++i) to[i] = i < inside ? depth[start + i] : 0;
+    }
+    DSS_VECTORISE()
+    for (int i = 0; i < n; ++i) to[i] = (to[i] > 0) & (to[i] <= kMaxDepth) ? to[i] : 0;
   }
   DSS_INLINE int tile_column(int tile) const {
     return tile / kFan / layout.region_rows * 64 + tile % kFan / 4 * 16;
@@ -37,44 +44,56 @@ struct Slices {
   int32_t count;
 };
 
-DSS_INLINE Bounds<float> empty_bounds() {
-  return {{kNowhere, kNowhere, kNowhere}, {-kNowhere, -kNowhere, -kNowhere}};
+template <class Value>
+DSS_INLINE float least_of_16(Value value) {
+  float least = kNowhere;
+  DSS_VECTORISE(reduction(min : least))
+  for (int i = 0; i < kFan; ++i) least = lesser(least, value(i));
+  return least;
 }
 
-DSS_INLINE void include(Bounds<float>& b, const Point<float>& low, const Point<float>& high) {
-  b.low = {lesser(b.low.x, low.x), lesser(b.low.y, low.y), lesser(b.low.z, low.z)};
-  b.high = {greater(b.high.x, high.x), greater(b.high.y, high.y), greater(b.high.z, high.z)};
-}
-
-DSS_INLINE void write_bounds(float* level, int node, const Bounds<float>& value) {
-  float* b = level + bounds_offset(node);
-  b[0] = value.low.x, b[kFan] = value.low.y, b[2 * kFan] = value.low.z;
-  b[3 * kFan] = value.high.x, b[4 * kFan] = value.high.y, b[5 * kFan] = value.high.z;
+// Bounds a node by its 16 parts. part(axis, i, high) is part i's low bound, or minus its high
+// one; kNowhere if it is empty.
+template <class Part>
+DSS_INLINE void write_bounds(float* level, int node, Part part) {
+  for (int k = 0; k < 3; ++k) {
+    float* low = level + bounds_offset(node) + k * kFan;
+    low[0] = least_of_16([&](int i) { return part(k, i, false); });
+    low[3 * kFan] = -least_of_16([&](int i) { return part(k, i, true); });
+  }
 }
 
 struct WriteHeader {
   static DSS_INLINE void run(const SceneInput& s, int) { *s.at<Header>(0) = s.layout; }
 };
 
-struct CopyPixel {
+struct CopyDepth {
   static DSS_INLINE void run(const SceneInput& s, int pixel) {
     s.at<float>(s.layout.depth)[pixel] = s.depth[pixel];
-    s.at<int32_t>(s.layout.color)[pixel] =
-        s.rgb ? s.rgb[3 * pixel] | s.rgb[3 * pixel + 1] << 8 | s.rgb[3 * pixel + 2] << 16 : 0;
+  }
+};
+
+struct PackColor {
+  static DSS_INLINE void run(const SceneInput& s, int pixel) {
+    const uint8_t* rgb = s.rgb + 3 * int64_t(pixel);
+    s.at<int32_t>(s.layout.color)[pixel] = rgb[0] | rgb[1] << 8 | rgb[2] << 16;
   }
 };
 
 struct SliceTile {
   static DSS_INLINE void run(const SceneInput& s, int tile) {
-    const int column = s.tile_column(tile), row = s.tile_row(tile);
-    float nearest = kMaxDepth, farthest = 0;
-    for (int v = 0; v < 16; ++v) {
-      for (int u = 0; u < 16; ++u) {
-        const float d = s.surface_depth(column + u, row + v);
-        nearest = lesser(nearest, d > 0 ? d : kMaxDepth);
-        farthest = greater(farthest, d);
+    float lows[kFan], negated_highs[kFan], d[kFan];
+    for (int u = 0; u < kFan; ++u) lows[u] = kMaxDepth, negated_highs[u] = 0;
+    for (int v = 0; v < kFan; ++v) {
+      s.surface_depths<kFan>(s.tile_column(tile), s.tile_row(tile) + v, d);
+      DSS_VECTORISE()
+      for (int u = 0; u < kFan; ++u) {
+        lows[u] = lesser(lows[u], d[u] > 0 ? d[u] : kMaxDepth);
+        negated_highs[u] = lesser(negated_highs[u], -d[u]);
       }
     }
+    const float nearest = least_of_16([&](int u) { return lows[u]; });
+    const float farthest = -least_of_16([&](int u) { return negated_highs[u]; });
     Slices slices{nearest, 0, farthest > 0};
     // A layer may be about twice as deep as the tile is wide.
     const float layers = (farthest - nearest) / (32 * nearest * s.layout.camera.inverse_fx);
@@ -94,25 +113,26 @@ struct FillLeaf {
     const int column = s.tile_column(tile) + leaf % kFan / 4 * 4;
     const int row = s.tile_row(tile) + leaf % 4 * 4;
     s.at<int32_t>(s.layout.corners)[leaf] = pixel_key(column, row);
-    float* points = s.at<float>(s.layout.points) + int64_t(leaf) * kLeafWords;
-    int layers[kFan];
+    float d[kFan], points[3][kFan], layers[kFan];
+    for (int v = 0; v < 4; ++v) s.surface_depths<4>(column, row + v, d + 4 * v);
+    DSS_VECTORISE()
     for (int i = 0; i < kFan; ++i) {
-      const float d = s.surface_depth(column + i / 4, row + i % 4);
-      const Point<float> p = unproject(s.layout.camera, column + i / 4, row + i % 4, d);
-      points[i] = d > 0 ? p.x : kNowhere;
-      points[kFan + i] = p.y;
-      points[2 * kFan + i] = p.z;
-      const float layer = lesser((d - slices.nearest) * slices.per_metre, slices.count - 1.f);
-      layers[i] = d > 0 ? to_int(layer) : -1;
+      const Point<float> p = unproject(s.layout.camera, column + (i & 3), row + (i >> 2), d[i]);
+      points[0][i] = d[i] > 0 ? p.x : kNowhere, points[1][i] = p.y, points[2][i] = p.z;
+      const float layer = lesser((d[i] - slices.nearest) * slices.per_metre, slices.count - 1.f);
+      layers[i] = d[i] > 0 ? layer : -1;
+    }
+    float* to = s.at<float>(s.layout.points) + int64_t(leaf) * kLeafWords;
+    for (int axis = 0; axis < 3; ++axis) {
+      for (int i = 0; i < kFan; ++i) to[axis * kFan + i] = points[axis][i];
     }
     for (int layer = 0; layer < slices.count; ++layer) {
-      Bounds<float> bounds = empty_bounds();
-      for (int i = 0; i < kFan; ++i) {
-        const Point<float> p{points[i], points[kFan + i], points[2 * kFan + i]};
-        if (layers[i] == layer) include(bounds, p, p);
-      }
       const int middle = (tile / kFan * kLayers + layer) * kFan + tile % kFan;
-      write_bounds(s.at<float>(s.layout.bounds[kLeaf]), middle * kFan + leaf % kFan, bounds);
+      write_bounds(s.at<float>(s.layout.bounds[kLeaf]), middle * kFan + leaf % kFan,
+                   [&](int axis, int i, bool high) {
+                     const float value = high ? -points[axis][i] : points[axis][i];
+                     return (layers[i] >= layer) & (layers[i] < layer + 1) ? value : kNowhere;
+                   });
     }
   }
 };
@@ -124,12 +144,11 @@ struct BoundNode {
         level == kTop ? node < s.layout.top_nodes()
                       : node / kFan % kLayers <
                             s.at<Slices>(s.layout.slices)[first_leaf(node) / kFan].count;
-    Bounds<float> bounds = empty_bounds();
-    for (int i = 0; has_children && i < kFan; ++i) {
-      const auto child = read_bounds(s.at<float>(s.layout.bounds[level - 1]), node * kFan + i);
-      include(bounds, child.low, child.high);
-    }
-    write_bounds(s.at<float>(s.layout.bounds[level]), node, bounds);
+    const float* children = s.at<float>(s.layout.bounds[level - 1]) + int64_t(node) * kBoundsWords;
+    write_bounds(s.at<float>(s.layout.bounds[level]), node, [&](int axis, int i, bool high) {
+      if (!has_children) return kNowhere;
+      return high ? -children[(3 + axis) * kFan + i] : children[axis * kFan + i];
+    });
   }
 };
 
@@ -200,7 +219,8 @@ template <class Each>
 static void prepare_scene(const SceneInput& s, Each each) {
   const Header& h = s.layout;
   each(WriteHeader{}, 1);
-  each(CopyPixel{}, h.camera.height * h.camera.width);
+  each(CopyDepth{}, h.camera.height * h.camera.width);
+  if (h.color) each(PackColor{}, h.camera.height * h.camera.width);
   if (h.search == kTreeSearch) {
     each(SliceTile{}, h.regions * kFan);
     each(FillLeaf{}, h.regions * kFan * kFan);

@@ -20,7 +20,7 @@ constexpr int kMaxSide = 8192;  // pixels; keeps a node number and a voxel withi
 constexpr int kFan = 16;
 constexpr int kLayers = 4;
 constexpr int kBoundsWords = 6 * kFan;  // of 16 siblings: low x, y, z, then high x, y, z
-constexpr int kLeafWords = 3 * kFan;    // of a leaf's points: x, y, z
+constexpr int kLeafWords = 3 * kFan;    // of a leaf's points, row by row: x, y, z
 constexpr float kNowhere = 1e18f;       // coordinate of a missing point; its square is finite
 constexpr float kMaxDepth = 8.f;
 
@@ -46,7 +46,7 @@ struct Header {
   int32_t region_rows, regions;
   CellGrid grid;
   // Offsets in words from the start of the header.
-  int64_t depth, color;                              // [height][width]
+  int64_t depth, color;                              // [height][width]; no color is 0
   int64_t slices, points, corners, bounds[3];        // kTreeSearch
   int64_t occupancy, nearby, starts, member_points;  // kCellSearch
   int64_t words;
@@ -82,7 +82,7 @@ DSS_INLINE int first_leaf(uint32_t middle) {
   return (middle / (kFan * kLayers) * kFan + middle % kFan) * kFan;
 }
 
-DSS_INLINE Header lay_out(const Camera& camera, Search search, const CellGrid& grid) {
+DSS_INLINE Header lay_out(const Camera& camera, bool color, Search search, const CellGrid& grid) {
   Header h{};
   h.magic = kMagic;
   h.search = search;
@@ -94,7 +94,7 @@ DSS_INLINE Header lay_out(const Camera& camera, Search search, const CellGrid& g
   };
   take(sizeof(Header) / 4);
   h.depth = take(camera.height * camera.width);
-  h.color = take(camera.height * camera.width);
+  if (color) h.color = take(camera.height * camera.width);
   if (search == kTreeSearch) {
     h.region_rows = ceil_div(camera.height, 64);
     h.regions = h.region_rows * ceil_div(camera.width, 64);

@@ -206,7 +206,7 @@ DSS_INLINE void encode_voxel(const Batch& batch, const Header& scene, const Came
     offset.x = near ? lesser(absolute(p.x - q.x), offset.x) : offset.x;
     offset.y = near ? lesser(absolute(p.y - q.y), offset.y) : offset.y;
     offset.z = near ? lesser(absolute(p.z - q.z), offset.z) : offset.z;
-    if (has_color(batch.encoding)) {
+    if (has_color(batch.encoding) && scene.color) {
       const auto colored = projective || batch.dss2016 ? found : near;
       const I rgb = Lanes::gather(scene.at<int32_t>(scene.color), pixel, colored);
       out[3] = to_float(rgb >> 16 & 255) * (1.f / 255);
