@@ -20,3 +20,6 @@ lists:
   regression: true
   regression2d: true
   orientation: true
+
+rois:
+  order: roi_align  # what ROILoader gives by default; or dss2016

@@ -6,7 +6,7 @@ from types import ModuleType
 from dss_core.errors import DataError
 from dss_core.scene import Scene
 
-__all__ = ["DataError", "Scene", "boxes", "hha", "meshes", "tsdf"]
+__all__ = ["DataError", "Scene", "boxes", "hha", "loaders", "meshes", "metrics", "tsdf"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -4,7 +4,8 @@ import numpy as np
 
 from dss_core import camera, normals
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
-from dss_core.jit import inlined, kernel, reordering
+from dss_core.gravity import refine
+from dss_core.jit import inlined, kernel
 from dss_core.scene import check_depth
 
 _DOWN = np.array([0.0, 1.0, 0.0])
@@ -23,7 +24,7 @@ def encode(
         K: intrinsics for 1-based pixel centres.
         valid: bool [H, W], the measured pixels, to which normals are fitted. By default, those
             with depth.
-        gravity: the direction [3] of down (x right, y down, z forward); see `gravity_of`.
+        gravity: the direction [3] of down (x right, y down, z forward); see `gravity.of`.
             By default it is estimated, which fails once the camera looks 45° down or more.
     """
     centimetres, K = check_depth(depth).astype(float, copy=False), camera.check_intrinsics(K)
@@ -41,7 +42,7 @@ def encode(
         centimetres = _fill_holes(centimetres, measured)
 
     if gravity is None:
-        down = estimate_gravity(normals.estimate(centimetres, fitted, K, 10))
+        down = refine(normals.estimate(centimetres, fitted, K, 10), _DOWN)
     else:
         down = to_numpy(gravity, float)
         if down.shape != (3,) or not 0 < np.linalg.norm(down) < np.inf:
@@ -61,23 +62,6 @@ def encode(
     return like(image, depth)
 
 
-def gravity_of(R: ArrayOrTensor) -> Array:
-    """The direction of down, as `encode` takes it, for a camera with rotation R."""
-    return -normals.to_world(camera.check_rotation(R))[2]
-
-
-def estimate_gravity(surface_normals: Array, start: Array = _DOWN) -> Array:
-    """The direction near `start` that normals [3, H, W] are most parallel or perpendicular to."""
-    down = start
-    for threshold in np.radians([45] * 5 + [15] * 5):
-        x, y, z = surface_normals.reshape(3, -1)
-        scatter = _scatter(x, y, z, down, np.sin(threshold), np.cos(threshold))
-        if scatter.any():
-            axis = np.linalg.eigh(scatter)[1][:, 0]
-            down = axis if axis @ down >= 0 else -axis
-    return down
-
-
 def _fill_holes(depth: Array, measured: Array) -> Array:
     from scipy.ndimage import distance_transform_edt
 
@@ -85,23 +69,6 @@ def _fill_holes(depth: Array, measured: Array) -> Array:
     rows, columns = distance_transform_edt(holes, return_distances=False, return_indices=True)
     depth[holes] = depth[rows[holes], columns[holes]]
     return depth
-
-
-@reordering
-def _scatter(x: Array, y: Array, z: Array, down: Array, sin: float, cos: float) -> Array:
-    """Σ n·nᵀ over walls, less the same over floors."""
-    xx = xy = xz = yy = yz = zz = 0.0
-    gx, gy, gz = down[0], down[1], down[2]
-    for i in range(len(x)):
-        along = abs(x[i] * gx + y[i] * gy + z[i] * gz)
-        weight = (1.0 if along < sin else 0.0) - (1.0 if along > cos else 0.0)
-        xx += weight * x[i] * x[i]
-        xy += weight * x[i] * y[i]
-        xz += weight * x[i] * z[i]
-        yy += weight * y[i] * y[i]
-        yz += weight * y[i] * z[i]
-        zz += weight * z[i] * z[i]
-    return np.array(((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
 
 
 @kernel

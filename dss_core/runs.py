@@ -12,6 +12,8 @@ from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import columns, lists
 from dss_core.formats.lists import BoxListOptions, SceneRecord
 from dss_core.scene import Scene
+from dss_core.targets.options import AnchorOptions
+from dss_core.targets.statistics import Standardiser, Statistics
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -48,6 +50,7 @@ class Manifest(Struct, frozen=True):
     device: str  # that encoded the volumes
     versions: dict[str, str]
     config: dict[str, Any]
+    anchors: AnchorOptions  # as used, with any fitted sizes
     stages: list[str]
     classes: list[str]  # by label
     splits: dict[str, Split]
@@ -108,6 +111,13 @@ class Run:
         self.require("boxes")
         self.entries(split)
         return columns.read(self.folder / f"lists/boxes_{split}")
+
+    @cached_property
+    def standardiser(self) -> Standardiser:
+        """Applies and undoes the training split's regression statistics."""
+        self.require("boxes")
+        with reading(path := self.folder / STATISTICS):
+            return Standardiser(msgspec.json.decode(path.read_bytes(), type=Statistics))
 
     def objects(self, split: str) -> dict[str, Array]:
         """The columns of the split's annotated objects of listed classes, likewise."""

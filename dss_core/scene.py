@@ -1,5 +1,6 @@
 """A depth image with its camera, and the index of its points by 2 cm cell."""
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -97,23 +98,44 @@ class Scene:
         """The surface points by cell; for a loaded scene, the index that its file holds."""
         return index_pixels(self, self.surface)
 
+    def as_stored(self) -> "Scene":
+        """The scene with its depth to the millimetre, as a `.bin` holds it."""
+        stored = to_metres(to_millimetres(self.depth))
+        return (
+            self if np.array_equal(stored, self.depth) else Scene(stored, self.K, self.R, self.rgb)
+        )
+
     def save(self, path: StrPath) -> None:
         """Write a scene `.bin`: depth to the millimetre, colour and the index, but not K and R."""
-        millimetres = to_millimetres(self.depth)
-        stored = to_metres(millimetres)
-        scene = self if np.array_equal(stored, self.depth) else Scene(stored, self.K, self.R)
-        scene_bin.write(path, millimetres, self.rgb, scene.index)
+        scene_bin.write(path, to_millimetres(self.depth), self.rgb, self.as_stored().index)
 
     @classmethod
     def load(
-        cls, path: StrPath, K: ArrayOrTensor, R: ArrayOrTensor, height: int, width: int
+        cls,
+        path: StrPath,
+        K: ArrayOrTensor,
+        R: ArrayOrTensor,
+        height: int,
+        width: int,
+        *,
+        color: bool = True,
+        index: bool = True,
     ) -> "Scene":
-        """Read a scene `.bin`, given the camera and size that its list holds."""
+        """Read a scene `.bin`, given the camera and size that its list holds.
+
+        It is faster without the `color` and the stored `index`, which only dss2016 searches.
+        """
         with reading(path):
-            millimetres, rgb, index = scene_bin.read(path, height, width)
+            millimetres, rgb, stored = scene_bin.read(path, height, width, color)
             scene = cls(to_metres(millimetres), K, R, rgb)
-        scene.index = index
+        if index:
+            scene.index = copy.deepcopy(stored)  # a view would keep the file open
         return scene
+
+
+def check_surface(scene: Scene) -> None:
+    if not scene.surface.any():
+        raise ValueError(f"no valid depth: every pixel is missing or beyond {MAX_DEPTH:g} m")
 
 
 def index_pixels(scene: Scene, chosen: Array) -> CellIndex:
@@ -145,3 +167,13 @@ def percentile(values: Array, percent: float) -> float:
     """The value of the nearest rank; several times faster than np.percentile's interpolation."""
     rank = round((len(values) - 1) * percent / 100)
     return float(np.partition(values, rank)[rank])
+
+
+def trimmed_index(scene: Scene) -> CellIndex:
+    """The index as the original cut it: without the highest 10% of the points, or the outer
+    0.02% along each axis."""
+    chosen = scene.surface.copy()
+    for plane, top in zip(scene.xyz, (99.98, 99.98, 90), strict=True) if chosen.any() else ():
+        values = plane[scene.surface]
+        chosen &= (plane >= percentile(values, 0.02)) & (plane <= percentile(values, top))
+    return index_pixels(scene, chosen)

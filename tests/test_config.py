@@ -5,10 +5,11 @@ from workflows import dss, snakemake, write_raw
 
 from dss_core import tsdf
 from dss_core.datasets.sample import CLASSES
-from dss_core.meshes import ViewOptions
-from dss_core.pipeline import compose, overrides, plan
+from dss_core.meshes.options import HEIGHTS, ViewOptions
+from dss_core.pipeline import compose, overrides
 from dss_core.pipeline.refusal import Refusal
-from dss_core.targets.options import AnchorOptions
+from dss_core.pipeline.survey import survey
+from dss_core.targets.options import AnchorOptions, ProposalOptions
 
 
 def config_of(text):
@@ -19,7 +20,7 @@ def test_library_defaults_are_the_workflows():
     config = config_of("")
     assert (config.anchors, config.meshes.view) == (AnchorOptions(), ViewOptions())
     assert config.dataset.classes == CLASSES
-    assert set(config.meshes.heights) == set(CLASSES)
+    assert (config.meshes.heights, config.proposals) == (HEIGHTS, ProposalOptions())
 
 
 @pytest.mark.parametrize(
@@ -69,19 +70,19 @@ def test_paths_stay_text(path, form):
 )
 def test_bad_options_are_refused_in_one_line(text, message):
     with pytest.raises(Refusal, match=message) as raised:
-        plan.survey(config_of(text))
+        survey(config_of(text))
     assert "\n" not in str(raised.value)
 
 
 @pytest.mark.skipif(tsdf.gpu_count() > 0, reason="there is a GPU")
 def test_cuda_without_a_gpu_is_refused():
     with pytest.raises(Refusal, match="device=cuda"):
-        plan.survey(config_of("device=cuda"))
+        survey(config_of("device=cuda"))
 
 
 def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
     monkeypatch.setattr(tsdf, "gpu_count", lambda: 1)
-    assert [plan.survey(config_of(f"device={d}")).device for d in ("auto", "cpu")] == [
+    assert [survey(config_of(f"device={d}")).device for d in ("auto", "cpu")] == [
         "cuda",
         "cpu",
     ]
@@ -90,9 +91,7 @@ def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
 def test_an_output_inside_raw_data_is_refused(tmp_path):
     write_raw(tmp_path, ("a",), ())
     with pytest.raises(Refusal, match="inside the raw data"):
-        plan.survey(
-            config_of(f"dataset=sunrgbd dataset.root={tmp_path} output={tmp_path}/SUNRGBD/out")
-        )
+        survey(config_of(f"dataset=sunrgbd dataset.root={tmp_path} output={tmp_path}/SUNRGBD/out"))
 
 
 def test_both_fronts_refuse_before_writing_anything(tmp_path):

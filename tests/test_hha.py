@@ -5,7 +5,7 @@ import torch
 from generated import FLOOR, block_room
 from scipy.ndimage import distance_transform_edt
 
-from dss_core import camera, hha, normals
+from dss_core import camera, gravity, hha, normals
 from dss_core.formats import images
 
 
@@ -37,9 +37,9 @@ def test_equals_the_numpy_version(room, known_gravity):
         np.random.default_rng(0).random(room.depth.shape) < 0.9,
     )
     valid[60:90, 100:140] = False
-    gravity = hha.gravity_of(room.R) if known_gravity else None
+    down = gravity.of(room.R) if known_gravity else None
     error = np.abs(
-        hha.encode(depth, K, valid, gravity).astype(int) - references.hha(depth, K, valid, gravity)
+        hha.encode(depth, K, valid, down).astype(int) - references.hha(depth, K, valid, down)
     )
     # The NumPy version gives singular windows an arbitrary normal.
     fitted = normals.estimate(depth, valid, K, 3).any(axis=0)
@@ -55,7 +55,7 @@ def test_holes_are_filled_but_not_fitted(room):
 
 def test_known_gravity_is_right_for_a_steep_camera():
     scene = block_room(down=66, noise=0)[0]
-    image = hha.encode(scene.depth * scene.surface, scene.K, gravity=hha.gravity_of(scene.R))
+    image = hha.encode(scene.depth * scene.surface, scene.K, gravity=gravity.of(scene.R))
     on_floor = np.abs(scene.xyz[2] - FLOOR) < 0.002
     assert np.median(image[on_floor, 1]) <= 3
     assert np.median(image[on_floor, 2]) <= 38 + 1

@@ -6,7 +6,7 @@ from generated import box_depth
 
 from dss_core import DataError, boxes, camera, meshes
 from dss_core.datasets import demo
-from dss_core.meshes import files
+from dss_core.meshes import catalogue, files
 
 CUBE = trimesh.creation.box((2, 4, 6))
 QUADS = "8 6 0\n" + "".join(f"{x} {y} {z}\n" for x in (0, 1) for y in (0, 2) for z in (0, 3))
@@ -55,7 +55,7 @@ def test_bad_meshes_are_named(tmp_path, text, cause):
 
 def test_real_meshes(shared):
     odd, root = shared / "data/meshes_odd", shared / "data/meshes"
-    assert [m.split for m in files.find(root)].count("test") == 2
+    assert [m.split for m in catalogue.in_folder(root)].count("test") == 2
     assert meshes.load(root / "bathtub/train/bathtub_0001.off").faces.shape == (3546, 3)
     assert area(meshes.load(odd / "bed_crlf.off")) == area(
         meshes.load(root / "bed/train/bed_0001.off")

@@ -9,7 +9,7 @@ from damage import DAMAGE
 from generated import SCENE_BOX
 from workflows import SMALL, contents, dss, entries, on_raw, snakemake, write_raw
 
-from dss_core import boxes, hha, tsdf
+from dss_core import boxes, gravity, hha, tsdf
 from dss_core.datasets import sunrgbd
 from dss_core.formats import anchor_bin, columns, images, lists
 from dss_core.formats.volumes import StoredVolumes
@@ -45,7 +45,7 @@ def test_scene_outputs_agree_with_the_raw_data(demo_run):
         np.testing.assert_allclose(targets.overlap[::50][~claimed], overlap[~claimed], atol=1e-5)
 
         filled = sunrgbd.read_filled_depth(raw, scene.depth.shape)
-        expected = hha.encode(filled, scene.K, scene.depth > 0, hha.gravity_of(scene.R))
+        expected = hha.encode(filled, scene.K, scene.depth > 0, gravity.of(scene.R))
         np.testing.assert_array_equal(images.read_rgb(folder / f"hha/{entry.name}.png"), expected)
         np.testing.assert_array_equal(
             StoredVolumes(folder / f"volumes/scenes/{entry.name}.zarr")[:],

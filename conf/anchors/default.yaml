@@ -18,11 +18,13 @@ half_sizes:  # metres, along the room's axes
   - [0.15, 0.35, 0.55]
   - [0.25, 0.125, 0.35]
   - [0.125, 0.25, 0.35]
+clusters: 0  # if not 0, half_sizes are fitted instead; see anchors=fit
 
-# Centres are at origin + step × (x, y, z), for x, y and z below shape.
-origin: [-2.6, 0.4, -1.5]
+# Centres are at origin + step × (x, y, z), for x, y and z below shape. By default they fill the
+# scene volume: from (-2.6, 0.4, -1.5), 53 × 53 × 26.
+origin: null
 step: 0.1
-shape: [53, 53, 26]
+shape: null
 offset: none  # dss2016 moves the centres to the original's
 
 min_density: 5000.0  # points per m³ in an anchor's central part, for it to be kept

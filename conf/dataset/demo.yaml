@@ -1,5 +1,5 @@
 # Generated rooms, written in SUN RGB-D's raw layout.
-defaults: [_classes, _self_]
+defaults: [_common, _self_]
 
 kind: demo
 size: 24  # rooms; every fourth is in the test split

@@ -1,5 +1,7 @@
-defaults: [_classes, _self_]
+defaults: [_common, _self_]
 
 kind: sunrgbd
 root: ???  # holds SUNRGBD/ (or is that folder), and usually SUNRGBDtoolbox/
 splits: official  # official, trainval (adds val), nyu, or none (one training split, "all")
+labels: v1  # or v2, from SUNRGBDMeta3DBB_v2.mat in root or the toolbox's Metadata/
+sensors: []  # of kv1, kv2, realsense and xtion; empty for all

@@ -4,6 +4,7 @@ front: -y
 procedural: {train: 3, test: 1}  # meshes per class, without a root
 views_per_mesh: 8
 
+heights_from: config  # or train: measured on its objects, for classes with two or more
 heights:  # mean and deviation in metres; rough figures for household furniture
   bathtub: [0.56, 0.08]
   bed: [1.0, 0.2]

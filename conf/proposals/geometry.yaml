@@ -1,10 +1,5 @@
-margin: 0.15  # metres; an anchor scores well if few points lie this close around it
-nms_threshold: 0.35
-per_anchor: 105  # kept of each anchor type
-limit: 2000  # kept in all
-positive_iou: 0.25  # with an object, for a proposal to take its class
+defaults: [_common, _self_]
 
-# For training splits only.
-add_objects: true
-jittered_copies: 0  # of each object
-jitter: 0.1  # the largest shift and change of size, as a share of the size
+source: geometry
+margin: 0.15  # metres; an anchor scores well if few points lie this close around it
+per_anchor: 105  # kept of each anchor type

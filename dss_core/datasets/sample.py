@@ -1,6 +1,6 @@
 """What every data set's reader returns, and the classes that objects are matched to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +45,14 @@ class Listing:
     unlisted: tuple[str, ...] = ()  # those that are there, but in no split
 
 
-def class_labels(names: Sequence[str], classes: Sequence[str] = CLASSES) -> Array:
+def class_labels(
+    names: Sequence[str], classes: Sequence[str] = CLASSES, aliases: Mapping[str, str] | None = None
+) -> Array:
     """int32 [N]: each name's 1-based place in `classes`, or 0. Case and outer space are ignored."""
-    labels = {name.strip().casefold(): label for label, name in enumerate(classes, 1)}
-    return np.array([labels.get(name.strip().casefold(), 0) for name in names], np.int32)
+
+    def plain(name: str) -> str:
+        return name.strip().casefold()
+
+    labels = {plain(name): label for label, name in enumerate(classes, 1)}
+    labels |= {plain(alias): labels.get(plain(name), 0) for alias, name in (aliases or {}).items()}
+    return np.array([labels.get(plain(name), 0) for name in names], np.int32)

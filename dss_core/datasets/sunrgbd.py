@@ -10,9 +10,11 @@ from dss_core import boxes, camera
 from dss_core.arrays import Array
 from dss_core.datasets.sample import Sample
 from dss_core.datasets.sunrgbd_listing import scene_files
+from dss_core.datasets.sunrgbd_v2 import FILE as V2_FILE
+from dss_core.datasets.sunrgbd_v2 import Labels
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import images, text
-from dss_core.scene import Scene, to_metres
+from dss_core.scene import Scene, check_surface, to_metres
 
 # From the axes of the extrinsics (x right, y down, z forward) to ours.
 AXES = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -20,8 +22,13 @@ AXES = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _STRUCTURE = ("wall", "floor", "ceiling")
 
 
-def read_scene(folder: StrPath) -> Sample:
-    """Read a scene's depth, colour, camera and v1 boxes, turned so that the camera faces +y."""
+def read_scene(folder: StrPath, v2: Labels | None = None, *, v1: bool = True) -> Sample:
+    """Read a scene's depth, colour, camera and boxes, turned so that the camera faces +y.
+
+    Args:
+        v2: the scene's entry of `sunrgbd_v2.read`, whose camera and boxes are then used.
+        v1: whether to read the folder's own annotation, without `v2`.
+    """
     folder = Path(folder)
     if not folder.is_dir():
         raise DataError(folder, "no such folder")
@@ -40,20 +47,29 @@ def read_scene(folder: StrPath) -> Sample:
     with reading(files.extrinsics):
         extrinsics = text.read_matrix(files.extrinsics, (3, 4), (4, 4))
         R = camera.check_rotation(AXES @ extrinsics[:3, :3] @ AXES.T)
+    annotation = files.annotation if v1 and v2 is None else None
+    objects, names, headings = _read_objects(annotation)
+    if v2 is not None:
+        with reading(folder / V2_FILE):
+            K, R = camera.check_intrinsics(v2.K), camera.check_rotation(v2.R)
+            objects, names, headings = (
+                boxes.check_boxes(v2.boxes),
+                tuple(v2.names),
+                np.array(v2.headings),
+            )
     ahead_x, ahead_y = R[:2, 1]
     facing_away = ahead_y < 0.9 * np.hypot(ahead_x, ahead_y)
     turn = float(np.arctan2(ahead_x, ahead_y)) if facing_away else 0.0
 
     scene = Scene(depth, K, camera.turn(turn) @ R, rgb)
-    if not scene.surface.any():
-        raise DataError(files.depth, "no valid depth: every pixel is 0 or beyond 8 m")
-    objects, names, headings = _read_objects(files.annotation)
+    with reading(files.depth):
+        check_surface(scene)
     return Sample(
         scene,
         boxes.rotate(objects, turn).astype(np.float32),
         names,
         np.arctan2(np.sin(headings + turn), np.cos(headings + turn)),
-        labelled=files.annotation is not None,
+        labelled=annotation is not None or v2 is not None,
         turn=turn,
     )
 

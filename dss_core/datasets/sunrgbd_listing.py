@@ -8,6 +8,7 @@ import numpy as np
 
 from dss_core.datasets.sample import Listed, Listing
 from dss_core.errors import DataError, StrPath, reading
+from dss_core.formats import numeric
 
 Splits = Literal["official", "trainval", "nyu", "none"]
 
@@ -84,19 +85,17 @@ def find_scenes(top: Path) -> list[str]:
 
 def _names(path: Path, *fields: str) -> list[list[str]]:
     """The scene names in each of a MATLAB file's `fields`, such as "trainvalsplit.val"."""
-    import scipy.io
 
     def field(value: Any, dotted: str) -> list[str]:
         for key in dotted.split("."):
             value = value[key]
         return [str(p).strip().removeprefix(STORED_PREFIX).rstrip("/") for p in np.ravel(value)]
 
-    with reading(path), path.open("rb") as file:
-        try:
-            content = scipy.io.loadmat(file, simplify_cells=True)
-            return [field(content, dotted) for dotted in fields]
-        except Exception as error:  # SciPy raises many kinds for a damaged file
-            raise ValueError(f"not a split file with {', '.join(fields)}: {error!r}") from error
+    content = numeric.read_mat(path)
+    try:
+        return [field(content, dotted) for dotted in fields]
+    except (IndexError, KeyError, TypeError) as error:
+        raise DataError(path, f"not a split file with {', '.join(fields)}") from error
 
 
 def list_scenes(root: StrPath, splits: Splits = "official") -> Listing:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.errors import DataError, reading
+from dss_core.errors import DataError
+from dss_core.formats import numeric
 
 STARTS = "starts"
 
@@ -31,8 +32,4 @@ def read(folder: Path) -> dict[str, Array]:
     """Every column, and "starts", as read-only views of the files."""
     if not (folder / f"{STARTS}.npy").exists():
         raise DataError(folder, "no such table")
-    columns = {}
-    for path in sorted(folder.glob("*.npy")):
-        with reading(path):
-            columns[path.stem] = np.asarray(np.load(path, mmap_mode="r"))
-    return columns
+    return {path.stem: numeric.read_npy(path) for path in sorted(folder.glob("*.npy"))}

@@ -1,6 +1,7 @@
 """Scene lists, box lists and 2D lists. Each record is a camera, then what the kind adds."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -112,25 +113,46 @@ def write_box_list(path: StrPath, records: Iterable[tuple[SceneRecord, Array]]) 
     _write(path, ((scene, pack(rows)) for scene, rows in records))
 
 
+def _take_boxes(cursor: binary.Cursor, options: BoxListOptions) -> Array:
+    if not options.regression:
+        return cursor.counted(options.row, "a scene's boxes")
+    from dss_core.formats.list_kernels import unpack_rows
+
+    count, row = cursor.count("a scene's boxes"), options.row
+    if count * (_FLAG + 1) <= cursor.remaining:
+        rows = np.zeros((count, row.itemsize), np.uint8)
+        used = unpack_rows(cursor.data[cursor.offset :], _FLAG, rows)
+        if used >= 0:
+            cursor.offset += used
+            return rows.view(row)[:, 0]
+    raise ValueError(f"the boxes at byte {cursor.offset} are cut off or do not fit {options}")
+
+
 def read_box_list(path: StrPath, options: BoxListOptions) -> Iterator[tuple[SceneRecord, Array]]:
     """Yield each scene with its rows, of dtype `options.row`; absent targets are zeros."""
-    row = options.row
+    return _read(path, lambda cursor: _take_boxes(cursor, options))
 
-    def unpack(cursor: binary.Cursor) -> Array:
-        if not options.regression:
-            return cursor.counted(row, "a scene's boxes")
-        from dss_core.formats.list_kernels import unpack_rows
 
-        count = cursor.count("a scene's boxes")
-        if count * (_FLAG + 1) <= cursor.remaining:
-            rows = np.zeros((count, row.itemsize), np.uint8)
-            used = unpack_rows(cursor.data[cursor.offset :], _FLAG, rows)
-            if used >= 0:
-                cursor.offset += used
-                return rows.view(row)[:, 0]
-        raise ValueError(f"the boxes at byte {cursor.offset} are cut off or do not fit {options}")
+class BoxListFile:
+    """A box list that stays in its file, where all processes share it; only labels are held.
 
-    return _read(path, unpack)
+    Attributes:
+        records: the scenes.
+        labels: int32, of all boxes. Scene i has those from starts[i] to starts[i + 1].
+    """
+
+    def __init__(self, path: StrPath, options: BoxListOptions) -> None:
+        self._options, self.records, self._cursors = options, [], []
+        labels = [np.zeros(0, np.int32)]
+        for record, (cursor, rows) in _read(path, lambda c: (copy(c), _take_boxes(c, options))):
+            self.records.append(record)
+            self._cursors.append(cursor)
+            labels.append(rows["label"].astype(np.int32))
+        self.labels, self.starts = np.concatenate(labels), np.cumsum([*map(len, labels)])
+
+    def __getitem__(self, scene: int) -> Array:
+        """The scene's rows."""
+        return _take_boxes(copy(self._cursors[scene]), self._options)
 
 
 def write_roi_list(path: StrPath, records: Iterable[tuple[SceneRecord, Array]]) -> None:

@@ -65,15 +65,20 @@ def write(path: StrPath, millimetres: Array, rgb: Array | None, index: CellIndex
             file.write(binary.counted(part.astype("<u4", copy=False)))
 
 
-def read(path: StrPath, height: int, width: int) -> tuple[Array, Array, CellIndex]:
-    """(uint16 millimetres [H, W], uint8 RGB [H, W, 3], the index)."""
+def read(
+    path: StrPath, height: int, width: int, color: bool = True
+) -> tuple[Array, Array | None, CellIndex]:
+    """(uint16 millimetres [H, W], uint8 RGB [H, W, 3] if `color`, the index).
+
+    The index's arrays are views of the file, which is read only as far as they are used.
+    """
     height, width = int(height), int(width)
     check_image_size(height, width)
     cursor = binary.Cursor(path)
     header = cursor.take(_HEADER, what="the header")
     pixels = cursor.take(_PIXEL, width, height, what=f"the pixels of a {width}×{height} image")
     spans, cells, members = (
-        cursor.counted("<u4", f"the index's {part} (is the image {width}×{height}?)").copy()
+        cursor.counted("<u4", f"the index's {part} (is the image {width}×{height}?)")
         for part in ("spans", "cells", "members")
     )
     if cursor.remaining or len(spans) != 2 * len(cells):
@@ -82,8 +87,10 @@ def read(path: StrPath, height: int, width: int) -> tuple[Array, Array, CellInde
     check_dims(dims)
     if not (np.isfinite(header["origin"]).all() and 0 < cell < math.inf):
         raise ValueError("the index's origin or cell size is damaged")
+    index = CellIndex(dims, header["origin"].copy(), cell, spans, cells, members)
+    if not color:
+        return pixels["depth"].T, None, index
     rgb = np.empty((height, width, 3), np.uint8)
     for channel in range(3):  # several times faster than moving three bytes at a time
         rgb[..., channel] = pixels["rgb"][..., channel].T
-    index = CellIndex(dims, header["origin"].copy(), cell, spans, cells, members)
     return pixels["depth"].T, rgb, index

@@ -1,27 +1,19 @@
 """Mesh files, and folders of them in ModelNet's layout."""
 
-import glob
 import io
 import itertools
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from dss_core.errors import DataError, StrPath, reading
+from dss_core.errors import StrPath, reading
 from dss_core.formats import binary
 from dss_core.meshes.mesh import Mesh
 
 SUFFIXES = (".off", ".obj", ".ply", ".stl", ".glb")
 
 _BINARY_OFF = b"OFF BINARY\n"
-
-
-class MeshFile(NamedTuple):
-    name: str  # its path from the folder
-    category: str
-    split: str
 
 
 def load(path: StrPath) -> Mesh:
@@ -83,19 +75,3 @@ def _read_binary_off(path: Path) -> Mesh:
     if (faces[:, 0] != 3).any():
         raise ValueError("a binary OFF file must hold triangles only")
     return Mesh(vertices.astype(float), faces[:, 1:].astype(np.int64))
-
-
-def find(root: StrPath) -> list[MeshFile]:
-    """The meshes at `<class>/<train|val|test>/…`, by name. Others below `<class>/` are "train"."""
-    if not Path(root).is_dir():
-        raise DataError(root, "no such folder")
-    found = []
-    # Unlike Path.glob, this follows links and skips hidden files.
-    for name in sorted(glob.glob("*/**/*.*", root_dir=root, recursive=True)):  # noqa: PTH207
-        category, second, *_ = name.split("/")
-        if name.lower().endswith(SUFFIXES):
-            split = second.lower() if second.lower() in ("val", "test") else "train"
-            found.append(MeshFile(name, category, split))
-    if not found:
-        raise DataError(root, f"no meshes here, at <class>/<split>/*{'|'.join(SUFFIXES)}")
-    return found

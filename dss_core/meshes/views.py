@@ -1,6 +1,8 @@
 """Random views of one mesh, standing on the floor before a camera."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from dss_core.arrays import Array
 from dss_core.meshes.options import ViewOptions
 from dss_core.meshes.render import Renderer
 from dss_core.scene import Scene, to_metres, to_millimetres
+from dss_core.targets.regression import orientation_bins
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class View:
     scene: Scene  # depth to the millimetre, as a sensor gives it; no colour
     box: Array  # float32 [15], canonical
     heading: float  # radians from +x to the front, counter-clockwise, in [-π, π)
+
+    def row(self, label: int) -> tuple[Any, ...]:
+        """The fields of `targets.tables.VIEWS`."""
+        (orientation,) = orientation_bins(np.array([self.heading]))
+        return self.box, label, self.heading, orientation, self.scene.K, self.scene.R
 
 
 def draw_view(
@@ -50,3 +58,14 @@ def draw_view(
     raise ValueError(
         f"none of {options.attempts} views showed over {options.min_pixels} pixels of the mesh"
     )
+
+
+def measure_heights(
+    objects: Array, labels: Array, classes: Sequence[str]
+) -> dict[str, tuple[float, float]]:
+    """(mean, deviation) in metres by name, for classes (from label 1) with two or more boxes."""
+    heights = {
+        name: 2 * objects[labels == label, 14].astype(float)
+        for label, name in enumerate(classes, 1)
+    }
+    return {name: (float(h.mean()), float(h.std())) for name, h in heights.items() if len(h) >= 2}

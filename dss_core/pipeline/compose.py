@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from dss_core.pipeline.config import PATH_OPTIONS, Config
+from dss_core.pipeline.config import Config, is_path_option
 from dss_core.pipeline.refusal import Refusal
+from dss_core.targets.options import AnchorOptions
 
 BUNDLE = Path(__file__).parent / "bundle"  # the Snakefile, conf/ and workflow/
 
@@ -37,20 +39,37 @@ def freeze(composed: DictConfig) -> Config:
     except MissingMandatoryValue as error:
         raise Refusal(f"{error.full_key} must be given") from None
     try:
-        return msgspec.convert(_with_absolute_paths(values), Config)
+        values = _with_absolute_paths(values)
+        _fill_scene_volume_with_anchors(values)
+        return msgspec.convert(values, Config)
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$.")
         option = re.sub(r"\[.*", "", place.rstrip("`"))
-        value = OmegaConf.select(composed, option)
+        value = OmegaConf.select(OmegaConf.create(values), option)
         named = option if isinstance(value, DictConfig) else f"{option}={value}"
         choices = _choices(option) if cause.startswith("Invalid enum") else ""
         raise Refusal(f"{named or 'config'}: {cause}{choices}") from None
 
 
+def _fill_scene_volume_with_anchors(values: Any) -> None:
+    """Give the anchors' origin and shape, where they are null."""
+    with suppress(
+        ArithmeticError, KeyError, TypeError, ValueError
+    ):  # the schema then names the bad value
+        anchors, volume = values["anchors"], values["tsdf"]["scene"]
+        unset = {key for key in ("origin", "shape") if anchors[key] is None}
+        anchors |= {key: getattr(AnchorOptions(), key) for key in unset}
+        origin = [round(c - h, 9) for c, h in zip(volume["centre"], volume["half"], strict=True)]
+        shape = [int(2 * half / anchors["step"] + 1e-6) + 1 for half in volume["half"]]
+        anchors |= {key: {"origin": origin, "shape": shape}[key] for key in unset}
+
+
 def _with_absolute_paths(values: Any, key: str = "") -> Any:
     if isinstance(values, dict):
-        return {name: _with_absolute_paths(value, name) for name, value in values.items()}
-    if key in PATH_OPTIONS and isinstance(values, str) and values:
+        return {
+            name: _with_absolute_paths(value, f"{key}.{name}") for name, value in values.items()
+        }
+    if is_path_option(key) and isinstance(values, str) and values:
         return str(Path(values).expanduser().resolve())
     return values
 

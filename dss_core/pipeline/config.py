@@ -1,21 +1,27 @@
 """The schema of conf/: what each option may be. The defaults and their meanings are there."""
 
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
+from dss_core.arrays import Array
+from dss_core.datasets.sample import class_labels
 from dss_core.datasets.sunrgbd_listing import Splits
+from dss_core.formats.lists import BoxListOptions
 from dss_core.meshes.options import Axis, Pixels, ViewOptions
-from dss_core.options import Count, Length, Options, Point, PositiveCount, Size
+from dss_core.options import Count, Fraction, Length, Options, Point, PositiveCount, Size
 from dss_core.targets.options import AnchorOptions, ProposalOptions
 from dss_core.tsdf import options as tsdf_options
 
 MAX_VOXELS = 2**28  # of one volume
-PATH_OPTIONS = ("output", "root", "folder", "file")  # by the last part of their names
 
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 PathText = Annotated[str, Meta(min_length=1)]
 _Side = Annotated[int, Meta(ge=1, le=tsdf_options.MAX_GRID_SIDE)]
+_Pixel = Annotated[float, Meta(ge=1, le=1e5)]
+_Intrinsics = tuple[_Pixel, _Pixel, _Pixel, _Pixel]
 Grid = tuple[_Side, _Side, _Side]
 StageName = Literal[
     "scenes",
@@ -35,6 +41,14 @@ else:
     Encoding = Literal[*tsdf_options.ENCODINGS, *tsdf_options.ENCODINGS.values()]
 
 
+def is_path_option(name: str) -> bool:
+    """Whether an option, by its name alone, holds a path."""
+    return (
+        re.search(r"(^|[+._])(output|root|folder|file)$", name) is not None
+        and "aliases" not in name
+    )
+
+
 def _check_volume(grid: Grid) -> None:
     if grid[0] * grid[1] * grid[2] > MAX_VOXELS:
         raise ValueError(f"grid {list(grid)} is over the limit of {MAX_VOXELS:,} voxels")
@@ -42,10 +56,20 @@ def _check_volume(grid: Grid) -> None:
 
 class Dataset(Options, frozen=True, tag_field="kind"):
     classes: Annotated[tuple[str, ...], Meta(min_length=1, max_length=10_000)]
+    aliases: dict[str, str]
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    trim_index: bool
 
     def __post_init__(self) -> None:
-        if len({name.strip().casefold() for name in self.classes}) < len(self.classes):
+        if len(set(class_labels(self.classes, self.classes))) < len(self.classes):
             raise ValueError("classes holds a name twice")
+        for alias, name in self.aliases.items():
+            if not class_labels([name], self.classes)[0]:
+                raise ValueError(f"aliases.{alias} is {name}, which is not one of the classes")
+
+    def labels_of(self, names: Sequence[str]) -> Array:
+        return class_labels(names, self.classes, self.aliases)
 
 
 class Demo(Dataset, frozen=True, tag="demo"):
@@ -57,6 +81,64 @@ class Demo(Dataset, frozen=True, tag="demo"):
 class SunRgbd(Dataset, frozen=True, tag="sunrgbd"):
     root: PathText
     splits: Splits
+    labels: Literal["v1", "v2"]
+    sensors: tuple[Literal["kv1", "kv2", "realsense", "xtion"], ...]
+
+
+class Frames(Dataset, frozen=True, tag="frames"):
+    root: PathText
+    depth_unit: Literal["m", "cm", "mm", "0.2mm", "0.1mm"] | Annotated[float, Meta(gt=0, le=1e3)]
+    intrinsics: _Intrinsics | None
+    intrinsics_file: PathText | None
+    color: Literal["aligned", "register", "none"] | None
+    color_intrinsics: _Intrinsics | None
+    color_intrinsics_file: PathText | None
+    color_extrinsics_file: PathText | None
+    up: Axis | None
+    boxes_file: PathText | None
+    boxes_frame: Literal["camera", "pose"]
+    splits_folder: PathText | None
+    test_share: Fraction
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.intrinsics and self.intrinsics_file:
+            raise ValueError("give intrinsics or intrinsics_file, not both")
+        one_camera = bool(self.color_intrinsics) != bool(self.color_intrinsics_file)
+        if self.color == "register" and not (one_camera and self.color_extrinsics_file):
+            raise ValueError(
+                "color=register needs color_extrinsics_file, "
+                "and one of color_intrinsics and color_intrinsics_file"
+            )
+        if self.boxes_frame == "pose" and self.up is None:
+            raise ValueError("boxes_frame=pose needs up, the poses' up axis")
+
+
+class ListFile(Options, frozen=True):
+    file: PathText | None
+    objects: bool
+    regression: bool
+    regression2d: bool
+    orientation: bool
+
+    def __post_init__(self) -> None:
+        BoxListOptions(self.regression, self.regression2d, self.orientation)
+
+
+class Original(Dataset, frozen=True, tag="original"):
+    root: PathText
+    train: ListFile
+    val: ListFile
+    test: ListFile
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.train.file or self.val.file or self.test.file):
+            raise ValueError("give a list as train.file, val.file or test.file")
+
+
+class MeshScenes(Dataset, frozen=True, tag="mesh_scenes"):
+    root: PathText
 
 
 class SceneVolume(Options, frozen=True):
@@ -96,6 +178,7 @@ class Meshes(Options, frozen=True):
     front: Axis
     procedural: ProceduralCounts
     views_per_mesh: PositiveCount
+    heights_from: Literal["config", "train"]
     heights: dict[str, tuple[Length, Annotated[float, Meta(ge=0, le=100)]]]
     view: ViewOptions
 
@@ -110,6 +193,10 @@ class Lists(Options, frozen=True):
     orientation: bool
 
 
+class Rois(Options, frozen=True):
+    order: Literal["roi_align", "dss2016"]
+
+
 class Config(Options, frozen=True):
     output: PathText
     seed: Seed
@@ -117,7 +204,8 @@ class Config(Options, frozen=True):
     on_error: Literal["fail", "skip"]
     stages: Annotated[tuple[StageName, ...], Meta(min_length=1)]
     lists: Lists
-    dataset: Demo | SunRgbd
+    rois: Rois
+    dataset: Demo | SunRgbd | Frames | Original | MeshScenes
     tsdf: Tsdf
     anchors: AnchorOptions
     proposals: ProposalOptions

@@ -13,14 +13,16 @@ import numpy as np
 
 from dss_core import boxes
 from dss_core.arrays import Array
-from dss_core.datasets.sample import class_labels
-from dss_core.errors import DataError
+from dss_core.datasets.sample import TRAINING_SPLITS
+from dss_core.errors import DataError, StrPath
+from dss_core.formats import columns
 from dss_core.pipeline.config import Config
 from dss_core.pipeline.hashing import content_of
-from dss_core.pipeline.records import Failure, Item, Job, SceneInfo
+from dss_core.pipeline.records import Failure, Inventory, Item, Job, SceneInfo
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.store import PRIVATE, Store
 from dss_core.scene import Scene
+from dss_core.targets.options import AnchorOptions
 from dss_core.targets.tables import OBJECTS
 
 Input = TypeVar("Input")
@@ -42,9 +44,13 @@ class Context:
         return self.job.config
 
     @property
+    def inventory(self) -> Inventory:
+        return next(iter(self.job.inventories.values()))
+
+    @property
     def items(self) -> list[Item]:
         """The job's raw scenes or meshes."""
-        return next(iter(self.job.inventories.values())).items
+        return self.inventory.items
 
     def inputs(self, stage: str) -> list[Path]:
         return [self.store.entry(stage, key) for key in self.job.inputs.get(stage, ())]
@@ -76,6 +82,21 @@ class Context:
         """The scenes that were converted, by name."""
         return self.notes("scenes", "results", SceneInfo)
 
+    def anchor_options(self) -> AnchorOptions:
+        """With the fitted sizes, if the job has those as an input."""
+        return self.notes("anchor_sizes", "fit", AnchorOptions).get("", self.config.anchors)
+
+    def training_objects(self) -> Array:
+        """Rows of `OBJECTS` for the training splits; needs the scene lists as an input."""
+        folders = (
+            self.input("scene_lists") / f"lists/objects_{split}" for split in TRAINING_SPLITS
+        )
+        tables = [columns.read(folder) for folder in folders if folder.exists()]
+        rows = np.zeros(sum(len(table["box"]) for table in tables), OBJECTS)
+        for field in (OBJECTS.names or ()) if tables else ():
+            rows[field] = np.concatenate([table[field] for table in tables])
+        return rows
+
     def load(self, info: SceneInfo) -> Scene:
         path = self.input("scenes") / "scenes" / f"{info.name}.bin"
         return Scene.load(path, info.K, info.R, info.height, info.width)
@@ -84,7 +105,7 @@ class Context:
         """Rows of `OBJECTS`: the scene's objects of listed classes, as canonical boxes."""
         rows = np.zeros(len(info.names), OBJECTS)
         rows["box"], rows["heading"] = boxes.canonical(info.box_array), info.headings
-        rows["label"] = class_labels(info.names, self.config.dataset.classes)
+        rows["label"] = self.config.dataset.labels_of(info.names)
         return rows[rows["label"] > 0]
 
     def each(self, function: Callable[[Input], Result], inputs: Sequence[Input]) -> list[Result]:
@@ -128,8 +149,12 @@ class Context:
         self.note("failures", {k: v for k, v in outcomes.items() if isinstance(v, Failure)})
 
 
-def check_unchanged(item: Item) -> None:
+def check_unchanged(item: Item | Inventory) -> None:
     """Call after reading raw files: an entry must hold what its key says."""
     for role, path in item.files.items():
         if content_of(path) != item.checksums[role]:
-            raise Refusal(f"{path} changed during the run; run it again")
+            raise changed(path)
+
+
+def changed(path: StrPath) -> Refusal:
+    return Refusal(f"{path} changed during the run; run it again")

@@ -46,7 +46,10 @@ class ChecksumCache:
             self._known = {}
         self._changed = False
 
-    def __call__(self, path: str) -> str:
+    def of(self, files: dict[str, str]) -> dict[str, str]:
+        return {role: self._of_file(path) for role, path in files.items()}
+
+    def _of_file(self, path: str) -> str:
         try:
             stat = os.stat(path)  # noqa: PTH116
         except OSError:

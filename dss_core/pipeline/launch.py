@@ -13,7 +13,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, OmegaConf
 
-from dss_core.pipeline import compose, overrides, plan, schedule
+from dss_core.pipeline import compose, overrides, schedule, survey
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.workspace import open_workspace
 from dss_core.tsdf.devices import default_threads
@@ -41,14 +41,14 @@ def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
     flags += ["--dry-run"] if options.dry_run else ["--quiet", "rules", "host", "reason"]
     flags += snakemake_flags
     if not options.multirun:
-        return _execute(plan.survey(configs[0]), flags)
+        return _execute(survey.survey(configs[0]), flags)
     for config in configs:  # so that a bad point is refused before any runs
-        plan.survey(config)
+        survey.survey(config)
     return _sweep(quoted, Path(configs[0].output), flags)
 
 
-def _execute(survey: plan.Survey, flags: list[str]) -> int:
-    with open_workspace(survey) as folder:
+def _execute(surveyed: survey.Survey, flags: list[str]) -> int:
+    with open_workspace(surveyed) as folder:
         command = [
             *(sys.executable, "-m", "snakemake", "--snakefile", str(compose.BUNDLE / "Snakefile")),
             *("--directory", str(folder), "--workflow-profile", str(_PROFILES / "default"), *flags),
@@ -70,7 +70,7 @@ def _sweep(quoted: list[str], output: Path, flags: list[str]) -> int:
     """Hand the sweep to Hydra, so that its launchers work too."""
 
     def run_point(composed: DictConfig) -> None:
-        if status := _execute(plan.survey(compose.freeze(composed)), flags):
+        if status := _execute(survey.survey(compose.freeze(composed)), flags):
             raise Refusal(f"a run of the sweep ended with status {status}")
 
     (folder,) = overrides.quote_paths([f"folder={output}/sweeps/${{now:%Y-%m-%d_%H-%M-%S}}"], False)

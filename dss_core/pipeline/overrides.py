@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from dss_core.pipeline.config import PATH_OPTIONS
+from dss_core.pipeline.config import is_path_option
 from dss_core.pipeline.refusal import Refusal
 
 _KEY = r"[+~]{0,2}[A-Za-z_][\w./@-]*"
@@ -41,7 +41,7 @@ def quote_paths(overrides: Iterable[str], sweep: bool) -> list[str]:
     result = []
     for override in overrides:
         key, _, value = override.partition("=")
-        is_path = key.rpartition(".")[2].lstrip("+") in PATH_OPTIONS and value != "null"
+        is_path = is_path_option(key) and value != "null"
         if is_path and not value.startswith(("'", '"')):
             paths = value.split(",") if sweep and "${" not in value else [value]
             quoted = (QuotedString(path, Quote.single).with_quotes() for path in paths)

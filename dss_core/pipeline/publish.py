@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from dss_core import runs
 from dss_core.datasets.sample import TRAINING_SPLITS
 from dss_core.pipeline import run_folder
-from dss_core.pipeline.context import Context, log
+from dss_core.pipeline.context import Context, changed, log
 from dss_core.pipeline.hashing import key_of
 from dss_core.pipeline.records import Failure, Inventory
 from dss_core.pipeline.refusal import Refusal
@@ -77,9 +77,7 @@ def _describe(context: Context, failures: list[Failure]) -> runs.Manifest:
     for stage, keys in job.inputs.items():
         for key in keys:
             if (receipt := complete_receipt(context.store.entry(stage, key))) is None:
-                raise Refusal(
-                    f"{context.store.entry(stage, key)} changed during the run; run it again"
-                )
+                raise changed(context.store.entry(stage, key))
             devices.add(receipt.device)
     config = msgspec.to_builtins(job.config)
     del config["output"]  # so that the folder can be moved
@@ -90,6 +88,7 @@ def _describe(context: Context, failures: list[Failure]) -> runs.Manifest:
         versions={"python": platform.python_version()}
         | {p: metadata.version(p) for p in _PACKAGES},
         config=config,
+        anchors=context.anchor_options(),
         stages=list(job.inputs),
         classes=["background", *job.config.dataset.classes],
         splits={

@@ -20,6 +20,7 @@ class Item(Struct, frozen=True):
     files: dict[str, str] = {}  # paths, by role
     details: dict[str, Any] = {}  # whatever else its reader needs
     checksums: dict[str, str] = {}  # of the files, by role
+    proposals: dict[str, str] = {}  # "file" and "checksum", where they are made elsewhere
 
     @property
     def training(self) -> bool:
@@ -32,6 +33,8 @@ class Inventory(Struct, frozen=True):
     items: list[Item]
     absent: int = 0  # named by split files, but not there
     unlisted: list[str] = []  # there, but in no split, or of no listed class
+    files: dict[str, str] = {}  # of the data set as a whole, by role
+    checksums: dict[str, str] = {}
 
 
 class Job(Struct, frozen=True):

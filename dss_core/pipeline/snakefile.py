@@ -28,7 +28,7 @@ def attach(workflow: Any) -> Schedule:
 
 
 def _plan(workflow: Any, stack: ExitStack) -> Path:
-    from dss_core.pipeline import compose, overrides, plan, workspace
+    from dss_core.pipeline import compose, overrides, survey, workspace
 
     if unknown := sorted(set(workflow.config) - {"overrides"}):
         raise Refusal(f'unknown --config key {unknown[0]}; write overrides="{unknown[0]}=..."')
@@ -39,4 +39,4 @@ def _plan(workflow: Any, stack: ExitStack) -> Path:
     given = [argument.partition("=")[2] for argument in typed] or [workflow.config.get("overrides")]
     text = " ".join(filter(None, given))
     config = compose.compose(overrides.quote_paths(overrides.split(text), sweep=False))
-    return stack.enter_context(workspace.open_workspace(plan.survey(config)))
+    return stack.enter_context(workspace.open_workspace(survey.survey(config)))

@@ -1,16 +1,20 @@
-"""The stages: what each reads, which options decide its output, and what it costs."""
+"""The stages: what each reads, which options decide its output, and how much it writes."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from dss_core.pipeline.config import Config, Demo
-from dss_core.pipeline.records import Item
-from dss_core.tsdf.options import encoding_number
+from dss_core.pipeline.config import Config, Demo, SunRgbd
+from dss_core.pipeline.records import Inventory
+from dss_core.tsdf.options import channels, encoding_number
 
 PUBLISH = "publish"
+MB = 10**6
+
+Settings = Callable[[Inventory], object]
 
 
 @dataclass(frozen=True)
@@ -19,128 +23,183 @@ class Stage:
 
     name: str
     function: str  # module in dss_core.pipeline.stages, and function
-    over: Literal["scenes", "meshes"]
-    settings: Callable[[list[Item]], object]  # all else that the output depends on
+    settings: Settings  # all else that the output depends on
     needs: tuple[str, ...] = ()
+    over: Literal["scenes", "meshes"] = "scenes"
     sharded: bool = True  # or one job for the whole data set
     follows: bool = False  # runs whenever all that it needs does
     gpu: bool = False
+    item_bytes: float = 0  # about what it stores per scene or mesh,
+    pixel_bytes: float = 0  # and beyond that per pixel
     version: int = 1  # raise it when the same inputs would give other bytes
 
 
-def _contents(items: list[Item]) -> object:
-    return [(item.name, item.checksums, item.details) for item in items]
+def _contents(*settings: object) -> Settings:
+    return lambda part: ([(i.name, i.checksums, i.details) for i in part.items], settings)
 
 
-def _places(items: list[Item]) -> object:
-    return [(item.name, item.split, item.id) for item in items]
+def _places(*settings: object) -> Settings:
+    return lambda part: ([(i.name, i.split, i.id) for i in part.items], settings)
 
 
-def all_stages(config: Config) -> list[Stage]:
+def _only(*settings: object) -> Settings:
+    return lambda _: settings
+
+
+def _summary(name: str, function: str, settings: Settings, *needs: str, **others: Any) -> Stage:
+    return Stage(name, function, settings, needs, sharded=False, follows=True, **others)
+
+
+def _when(condition: object, *names: str) -> tuple[str, ...]:
+    return names if condition else ()
+
+
+def all_stages(config: Config, has_v2: bool = False) -> list[Stage]:
     """Every stage that `config` could run, each after those that it needs."""
-    c, tsdf, classes = config, config.tsdf, config.dataset.classes
-    demo = c.dataset if isinstance(c.dataset, Demo) else None
-    raw = ("demo_rooms",) if demo else ()
-    numbers = (tsdf.method, tsdf.scale, tsdf.dtype)
-    padded = (*numbers, tsdf.grid, tsdf.padding)
-    box_volumes = (*padded, encoding_number(tsdf.encoding))
-    scene_volume = (*numbers, replace(tsdf.scene, encoding=encoding_number(tsdf.scene.encoding)))
-    views = (c.meshes.up, c.meshes.front, c.meshes.views_per_mesh, c.meshes.heights, c.meshes.view)
-    view_volumes = (*padded, encoding_number(tsdf.synthetic_encoding))
-    jitter_seed = c.seed if c.proposals.jittered_copies else None
+    return [
+        *_scene_stages(config),
+        *_target_stages(config),
+        *_volume_stages(config),
+        *_synthetic_stages(config),
+    ]
 
-    stages = [
-        Stage("scenes", "scenes.convert", "scenes", _contents, raw),
+
+def _raw(config: Config) -> tuple[str, ...]:
+    """What a stage needs in order to read raw scenes."""
+    return _when(isinstance(config.dataset, Demo), "demo_rooms")
+
+
+def _classes(config: Config) -> object:
+    return config.dataset.classes, config.dataset.aliases
+
+
+def _scene_stages(config: Config) -> list[Stage]:
+    dataset, stages = config.dataset, []
+    if isinstance(dataset, Demo):
+        rooms = _contents(dataset.seed, dataset.image_size)
+        stages += [
+            Stage("demo_rooms", "demo.write_rooms", rooms, pixel_bytes=1.9),
+            _summary("demo_splits", "demo.write_splits", _places(), "demo_rooms"),
+        ]
+    v2 = _when(isinstance(dataset, SunRgbd) and dataset.labels == "v2", "v2_labels")
+    conversion = _contents(dataset.trim_index)
+    return [
+        *stages,
+        Stage("v2_labels", "scenes.read_v2_labels", lambda part: part.checksums, sharded=False),
+        Stage("scenes", "scenes.convert", conversion, (*_raw(config), *v2), pixel_bytes=10),
+        _summary("scene_lists", "lists.write_scene_lists", _places(_classes(config)), "scenes"),
+        Stage("hha", "hha.encode", _only(), (*_raw(config), "scenes"), pixel_bytes=1.2),
+    ]
+
+
+def _target_stages(config: Config) -> list[Stage]:
+    anchors, proposals = config.anchors, replace(config.proposals, folder=None)
+    fitted = _when(anchors.clusters, "anchor_sizes")
+    from_anchors = _when(proposals.source != "files", "anchors", *fitted)
+    seed = config.seed if proposals.jittered_copies else None
+
+    def of_boxes(part: Inventory) -> object:
+        scenes = [(item.training, item.proposals.get("checksum")) for item in part.items]
+        return proposals, seed, _classes(config), scenes
+
+    anchor_count = len(anchors.half_sizes) * math.prod(anchors.shape)
+    fitting, matching = _only(anchors, config.seed), _only(anchors, _classes(config))
+    return [
+        Stage("anchor_sizes", "anchors.fit_sizes", fitting, ("scene_lists",), sharded=False),
+        # About a twelfth of the anchors are kept, at 32 bytes each.
         Stage(
-            "scene_lists",
-            "lists.write_scene_lists",
-            "scenes",
-            lambda items: (_places(items), classes),
-            ("scenes",),
-            sharded=False,
-            follows=True,
+            "anchors", "anchors.match", matching, ("scenes", *fitted), item_bytes=2.5 * anchor_count
         ),
-        Stage("anchors", "anchors.match", "scenes", lambda _: (c.anchors, classes), ("scenes",)),
         Stage(
             "boxes",
             "boxes.propose",
-            "scenes",
-            lambda items: (c.proposals, jitter_seed, [item.training for item in items]),
-            ("scenes", "anchors"),
+            of_boxes,
+            ("scenes", *from_anchors),
+            item_bytes=150 * proposals.limit,
         ),
-        Stage(
-            "box_lists",
-            "lists.write_box_lists",
-            "scenes",
-            lambda items: (_places(items), c.lists),
-            ("scenes", "boxes"),
-            sharded=False,
-            follows=True,
-        ),
-        Stage("hha", "hha.encode", "scenes", lambda _: None, (*raw, "scenes")),
-        Stage(
-            "scene_volumes",
-            "volumes.encode_scenes",
-            "scenes",
-            lambda _: scene_volume,
-            ("scenes",),
-            gpu=True,
-        ),
-        Stage(
-            "object_volumes",
-            "volumes.encode_objects",
-            "scenes",
-            lambda _: (box_volumes, classes),
-            ("scenes",),
-            gpu=True,
-        ),
-        Stage(
-            "proposal_volumes",
-            "volumes.encode_proposals",
-            "scenes",
-            lambda _: box_volumes,
-            ("scenes", "boxes"),
-            gpu=True,
-        ),
-        Stage(
-            "synthetic",
-            "synthetic.render",
-            "meshes",
-            lambda items: (_contents(items), c.seed, classes, views, view_volumes),
-        ),
-        Stage(
-            "synthetic_lists",
-            "synthetic.write_lists",
-            "meshes",
-            _places,
-            ("synthetic",),
-            sharded=False,
-            follows=True,
+        _summary(
+            *("box_lists", "lists.write_box_lists", _places(config.lists), "scenes", "boxes"),
+            item_bytes=270 * proposals.limit,
         ),
     ]
-    if demo:
-        rooms = (demo.seed, demo.image_size)
-        stages[:0] = [
-            Stage(
-                "demo_rooms", "demo.write_rooms", "scenes", lambda items: (_contents(items), rooms)
-            ),
-            Stage(
-                "demo_splits",
-                "demo.write_splits",
-                "scenes",
-                _places,
-                raw,
-                sharded=False,
-                follows=True,
-            ),
-        ]
-    return stages
 
 
-def chosen_stages(stages: list[Stage], wanted: Iterable[str]) -> list[Stage]:
-    """The `wanted` stages, those that they need, and those that follow."""
-    names = set(wanted)
+def _volume(config: Config, encoding: str | int) -> tuple[object, float]:
+    """The settings of a padded box's volume, and about its compressed size."""
+    tsdf = config.tsdf
+    settings = (
+        tsdf.method,
+        tsdf.scale,
+        tsdf.dtype,
+        tsdf.grid,
+        tsdf.padding,
+        encoding_number(encoding),
+    )
+    return settings, _stored_size(config, tsdf.grid, encoding, 0.35)
+
+
+def _stored_size(config: Config, grid: tuple[int, ...], encoding: str | int, share: float) -> float:
+    return (
+        share * math.prod(grid) * channels(encoding) * (2 if config.tsdf.dtype == "float16" else 4)
+    )
+
+
+def _volume_stages(config: Config) -> list[Stage]:
+    tsdf, scene = config.tsdf, config.tsdf.scene
+    whole = _only(
+        tsdf.method,
+        tsdf.scale,
+        tsdf.dtype,
+        replace(scene, encoding=encoding_number(scene.encoding)),
+    )
+    box, size = _volume(config, tsdf.encoding)
+    return [
+        Stage(name, f"volumes.{function}", settings, needs, gpu=True, item_bytes=item_bytes)
+        for name, function, settings, needs, item_bytes in (
+            (
+                "scene_volumes",
+                "encode_scenes",
+                whole,
+                ("scenes",),
+                _stored_size(config, scene.grid, scene.encoding, 0.045),
+            ),
+            (
+                "object_volumes",
+                "encode_objects",
+                _only(box, _classes(config)),
+                ("scenes",),
+                5 * size,
+            ),
+            (
+                "proposal_volumes",
+                "encode_proposals",
+                _only(box),
+                ("scenes", "boxes"),
+                config.proposals.limit * size,
+            ),
+        )
+    ]
+
+
+def _synthetic_stages(config: Config) -> list[Stage]:
+    meshes = replace(config.meshes, root=None, procedural=None)
+    box, size = _volume(config, config.tsdf.synthetic_encoding)
+    views = _contents(config.seed, config.dataset.classes, meshes, box)
+    measured = _when(meshes.heights_from == "train", "scene_lists")
+    item_bytes = meshes.views_per_mesh * (size + 0.02 * MB)
+    return [
+        Stage("synthetic", "synthetic.render", views, measured, "meshes", item_bytes=item_bytes),
+        _summary("synthetic_lists", "synthetic.write_lists", _places(), "synthetic", over="meshes"),
+    ]
+
+
+def chosen_stages(stages: list[Stage], config: Config) -> list[Stage]:
+    """The stages that `config` asks for, those that they need, and those that follow."""
+    names: set[str] = set(config.stages)
     for stage in reversed(stages):
         if stage.name in names:
             names.update(stage.needs)
-    return [s for s in stages if s.name in names or (s.follows and names.issuperset(s.needs))]
+    for stage in stages:
+        if stage.follows and names.issuperset(stage.needs):
+            names.add(stage.name)
+    return [stage for stage in stages if stage.name in names]

@@ -14,10 +14,11 @@ import msgspec
 from dss_core import tsdf
 from dss_core.pipeline import run_folder, schedule
 from dss_core.pipeline.locks import check_locking, locked
-from dss_core.pipeline.plan import Survey, plan
+from dss_core.pipeline.plan import plan
 from dss_core.pipeline.records import Job
 from dss_core.pipeline.schedule import Schedule, ScheduledStage
 from dss_core.pipeline.store import Store, complete_receipt
+from dss_core.pipeline.survey import Survey
 
 
 @contextmanager

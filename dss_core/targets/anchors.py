@@ -33,10 +33,13 @@ class AnchorGrid:
         pairs = zip(self._origins[kind], self.options.shape, strict=True)
         return [origin + self.options.step * np.arange(size) for origin, size in pairs]
 
+    def check(self, index: Array) -> None:
+        if any(column.max(initial=0) >= n for column, n in zip(index.T, self.shape, strict=True)):
+            raise ValueError(f"some anchors lie outside the grid of {self.shape}")
+
     def boxes(self, index: Array, room_angle: float) -> Array:
         """float32 [n, 15]; canonical, since the room angle is within 45° of +x."""
-        if (index.max(axis=0, initial=0) >= self.shape).any():
-            raise ValueError(f"some anchors lie outside the grid of {self.shape}")
+        self.check(index)
         templates = boxes.upright((0, 0, 0), self.half_sizes, room_angle)
         return _place(np.ascontiguousarray(index), templates, self._origins, self.options.step)
 

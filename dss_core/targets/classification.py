@@ -19,6 +19,7 @@ def label(scene: Scene, proposals: Array, annotated: Array, positive_iou: float 
     regions = rois.find(scene, np.vstack([proposals, objects]))
     both = np.stack([regions.tight, regions.full], axis=1)
     rows["box"], rows["roi"], rows["orientation"] = proposals, both[: len(rows)], -1
+    rows["heading"] = np.nan
     if not len(objects):
         return rows
 
@@ -27,6 +28,7 @@ def label(scene: Scene, proposals: Array, annotated: Array, positive_iou: float 
     positives = np.flatnonzero(rows["iou"] >= np.float32(positive_iou))
     matched = iou[positives].argmax(axis=1)
     rows["label"][positives] = annotated["label"][matched]
+    rows["heading"][positives] = annotated["heading"][matched]
     rows["orientation"][positives] = regression.orientation_bins(annotated["heading"][matched])
     rows["regression"][positives] = regression.encode_differences(
         proposals[positives], objects[matched]

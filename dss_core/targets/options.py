@@ -21,6 +21,7 @@ HALF_SIZES = (*_SQUARE, *(size for x, y, z in _OBLONG for size in ((x, y, z), (y
 
 class AnchorOptions(Options, frozen=True):
     half_sizes: Annotated[tuple[Size, ...], Meta(min_length=1, max_length=256)] = HALF_SIZES
+    clusters: Annotated[int, Meta(ge=0, le=128)] = 0
     origin: Point = (-2.6, 0.4, -1.5)
     step: Length = 0.1
     shape: tuple[_Side, _Side, _Side] = (53, 53, 26)
@@ -35,6 +36,8 @@ class AnchorOptions(Options, frozen=True):
 
 
 class ProposalOptions(Options, frozen=True):
+    source: Literal["geometry", "network", "files"] = "geometry"
+    folder: str | None = None
     margin: Length = 0.15
     nms_threshold: Fraction = 0.35
     per_anchor: PositiveCount = 105

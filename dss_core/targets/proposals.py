@@ -5,6 +5,7 @@ import numpy as np
 from dss_core import boxes
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF
+from dss_core.targets import regression
 from dss_core.targets.anchors import AnchorGrid
 from dss_core.targets.options import ProposalOptions
 from dss_core.targets.point_counts import PointCounts
@@ -36,6 +37,23 @@ def choose(
         )
     rows = np.sort(np.concatenate(kept))
     return rows[np.argsort(-scores[rows], kind="stable")[: options.limit]]
+
+
+def decode(
+    grid: AnchorGrid,
+    index: Array,
+    room_angle: float,
+    scores: Array,
+    codes: Array | None,
+    options: ProposalOptions,
+) -> tuple[Array, Array]:
+    """Proposals [N, 15] and their scores, best first, from scores [n] and the RPN's codes [n, 6]
+    at the anchors in `index`. Without codes, the anchors themselves are the proposals."""
+    rows = choose(grid, index, room_angle, scores, options)
+    anchors = grid.boxes(index[rows], room_angle)
+    return anchors if codes is None else regression.decode_ratios(anchors, codes[rows]), scores[
+        rows
+    ]
 
 
 def jitter(objects: Array, copies: int, amount: float, rng: np.random.Generator) -> Array:

@@ -5,6 +5,9 @@ import numpy as np
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF
 
+# An untrained network's codes must still give boxes. No true code comes near these.
+_MOST_SHIFT, _MOST_LOG_RATIO, _LEAST_HALF = 50, 4, 1e-3
+
 
 def _paired_half(sources: Array, objects: Array) -> Array:
     """Half sizes [N, 3], starting with the object's axis most parallel to the source's first."""
@@ -23,6 +26,22 @@ def encode_differences(proposals: Array, objects: Array) -> Array:
     """The object network's code [N, 6] in metres, row by row for canonical boxes [N, 15]."""
     shift = objects[:, CENTRE] - proposals[:, CENTRE]
     return np.hstack([shift, _paired_half(proposals, objects) - proposals[:, HALF]])
+
+
+def decode_ratios(anchors: Array, codes: Array) -> Array:
+    """The boxes [N, 15] that the RPN's codes [N, 6] make of canonical anchors."""
+    decoded = anchors.copy()
+    decoded[:, CENTRE] += codes[:, :3].clip(-_MOST_SHIFT, _MOST_SHIFT) * anchors[:, HALF]
+    decoded[:, HALF] *= np.exp(codes[:, 3:].clip(-_MOST_LOG_RATIO, _MOST_LOG_RATIO))
+    return decoded
+
+
+def decode_differences(proposals: Array, codes: Array) -> Array:
+    """The boxes [N, 15] that the object network's codes [N, 6] make of canonical proposals."""
+    decoded = proposals.copy()
+    decoded[:, CENTRE] += codes[:, :3]
+    decoded[:, HALF] = np.maximum(proposals[:, HALF] + codes[:, 3:], _LEAST_HALF)
+    return decoded
 
 
 def orientation_bins(headings: Array, bins: int = 20) -> Array:

@@ -23,15 +23,24 @@ class Rois(NamedTuple):
 def find(scene: Scene, boxes: Array) -> Rois:
     """The regions of boxes [N, 15]. With too few points inside, the tight one is the full one."""
     boxes = check_boxes(boxes, float)
+    return _measure(scene, boxes, np.minimum(1000, 1000 * boxes[:, HALF].prod(axis=1)))[0]
+
+
+def count_points(scene: Scene, boxes: Array) -> Array:
+    """int64 [N]: the surface points inside each box."""
+    return _measure(scene, check_boxes(boxes, float), np.full(len(boxes), np.inf))[1]
+
+
+def _measure(scene: Scene, boxes: Array, too_few: Array) -> tuple[Rois, Array]:
+    """The regions, and the points in each box, which are counted only until they are enough."""
     full, in_view = full_boxes(boxes, scene.K, scene.R, scene.height, scene.width)
     # Takes a point to coordinates that are within ±1 inside the box, whose axes may be off square.
     edges = boxes[:, :9].reshape(-1, 3, 3) * boxes[:, HALF, None]
     to_box = np.linalg.inv(edges).transpose(0, 2, 1).astype(np.float32, order="C")
-    too_few = np.minimum(1000, 1000 * boxes[:, HALF].prod(axis=1))
-    centres = boxes[:, CENTRE].astype(np.float32, order="C")
-    tight = full.copy()
-    _tighten(*_cut_tiles(scene.xyz, scene.surface), to_box, centres, too_few, in_view, tight)
-    return Rois(tight, full, in_view)
+    centres, tight = boxes[:, CENTRE].astype(np.float32, order="C"), full.copy()
+    points, extents = _cut_tiles(scene.xyz, scene.surface)
+    counts = _tighten(points, extents, to_box, centres, too_few, in_view, tight)
+    return Rois(tight, full, in_view), counts
 
 
 @kernel
@@ -94,8 +103,9 @@ def _tighten(
     too_few: Array,
     in_view: Array,
     rois: Array,
-) -> None:
-    """Shrink each full region in `rois` to the tight one, where that exists."""
+) -> Array:
+    """Shrink each full region in `rois` to the tight one, where that exists; returns the counts."""
+    counts = np.zeros(len(rois), np.int64)
     for n in range(len(rois)):
         if not in_view[n]:
             continue
@@ -120,5 +130,7 @@ def _tighten(
                         top, bottom = min(top, v + k), max(bottom, v + k)
                     if lines >> k & 1:
                         left, right = min(left, u + k), max(right, u + k)
+        counts[n] = count
         if count > too_few[n] and (bottom - top + 1) * (right - left + 1) >= _MIN_TIGHT_AREA:
             rois[n, 0], rois[n, 1], rois[n, 2], rois[n, 3] = top, bottom, left, right
+    return counts

@@ -61,3 +61,8 @@ class Standardiser:
             labels = rows["label"][chosen]
             rows[field][chosen] = (rows[field][chosen] - mean[labels]) / std[labels]
         return rows
+
+    def restore(self, field: str, values: Array, labels: Array) -> Array:
+        """Standardised `values` [N, ...] of boxes of classes `labels` [N], back in their units."""
+        mean, std = self._moments[field]
+        return (values * std[labels] + mean[labels]).astype(np.float32)

@@ -14,6 +14,7 @@ BOX_TARGETS = np.dtype(
         ("regression", "<f4", 6),
         ("regression2d", "<f4", (2, 4)),  # tight, full
         ("has_2d", "?"),
+        ("heading", "<f4"),
         ("orientation", "i1"),
         ("roi", "<i2", (2, 4)),  # tight, full
     ]

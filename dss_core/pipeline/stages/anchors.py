@@ -1,18 +1,29 @@
 """The RPN's targets."""
 
 import numpy as np
+from msgspec.structs import replace
 
+from dss_core.boxes import HALF
 from dss_core.formats import anchor_bin, binary
 from dss_core.pipeline.context import Context
 from dss_core.pipeline.records import SceneInfo
+from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.store import private_array
-from dss_core.targets import room
+from dss_core.targets import anchor_fit, room
 from dss_core.targets.anchors import AnchorGrid
 from dss_core.targets.point_counts import PointCounts
 
 
+def fit_sizes(context: Context) -> None:
+    options, objects = context.config.anchors, context.training_objects()
+    if not len(objects):
+        raise Refusal("anchors=fit needs objects of listed classes in a training split")
+    sizes = anchor_fit.fit(objects["box"][:, HALF], options.clusters, context.config.seed)
+    context.note("fit", {"": replace(options, half_sizes=sizes)})
+
+
 def match(context: Context) -> None:
-    grid = AnchorGrid(context.config.anchors)
+    grid = AnchorGrid(context.anchor_options())
 
     def match_one(info: SceneInfo) -> float:
         scene = context.load(info)

@@ -2,37 +2,56 @@
 
 import numpy as np
 
-from dss_core import seeds
+from dss_core import boxes, seeds
 from dss_core.arrays import Array
-from dss_core.formats import anchor_bin, binary
-from dss_core.pipeline.context import Context
-from dss_core.pipeline.records import SceneInfo
+from dss_core.errors import reading
+from dss_core.formats import anchor_bin, binary, proposal_files
+from dss_core.pipeline.context import Context, changed
+from dss_core.pipeline.hashing import content_of
+from dss_core.pipeline.records import Item, SceneInfo
 from dss_core.pipeline.store import private_array
 from dss_core.scene import Scene
 from dss_core.targets import classification, proposals, tables
 from dss_core.targets.anchors import AnchorGrid
+from dss_core.targets.options import ProposalOptions
 from dss_core.targets.point_counts import PointCounts
 from dss_core.targets.room import Room
 
 
-def propose(context: Context) -> None:
-    options, grid = context.config.proposals, AnchorGrid(context.config.anchors)
-    anchors, angles = context.input("anchors"), context.notes("anchors", "angles", float)
-    training = {item.name for item in context.items if item.training}
+def _imported(item: Item, options: ProposalOptions) -> tuple[Array, Array]:
+    path = item.proposals["file"]
+    found, scores = proposal_files.read_proposals(path)
+    with reading(path):
+        rows = boxes.nms(found, scores, 1.0, options.limit)
+    return found[rows], scores[rows]
 
-    def from_geometry(name: str, scene: Scene) -> tuple[Array, Array]:
-        index = anchor_bin.read(anchors / "rpn" / f"{name}.bin").index
-        contents = np.unpackbits(np.load(private_array(anchors, name)), 1, scene.width).view(bool)
-        counts = PointCounts(scene, Room(angles[name], contents))
-        scores = proposals.geometric_scores(grid, index, counts, options.margin)
-        rows = proposals.choose(grid, index, angles[name], scores, options)
-        return grid.boxes(index[rows], angles[name]), scores[rows]
+
+def propose(context: Context) -> None:
+    options, grid = context.config.proposals, AnchorGrid(context.anchor_options())
+    angles, items = context.notes("anchors", "angles", float), {i.name: i for i in context.items}
+
+    def from_anchors(item: Item, scene: Scene) -> tuple[Array, Array]:
+        entry, angle = context.input("anchors"), angles[item.name]
+        index, codes = anchor_bin.read(entry / "rpn" / f"{item.name}.bin").index, None
+        if options.source == "network":
+            scores, codes = proposal_files.read_network_outputs(
+                item.proposals["file"], grid.shape, index
+            )
+        else:
+            contents = np.unpackbits(np.load(private_array(entry, item.name)), 1, scene.width)
+            counts = PointCounts(scene, Room(angle, contents.view(bool)))
+            scores = proposals.geometric_scores(grid, index, counts, options.margin)
+        return proposals.decode(grid, index, angle, scores, codes, options)
 
     def propose_one(info: SceneInfo) -> int:
-        scene, objects = context.load(info), context.objects(info)
-        found, scores = from_geometry(info.name, scene)
+        item, scene, objects = items[info.name], context.load(info), context.objects(info)
+        found, scores = (
+            _imported(item, options) if options.source == "files" else from_anchors(item, scene)
+        )
+        if item.proposals and content_of(item.proposals["file"]) != item.proposals["checksum"]:
+            raise changed(item.proposals["file"])
         parts = {tables.PROPOSAL: found}
-        if info.name in training:
+        if item.training:
             rng = seeds.generator(context.config.seed, "jitter", info.name)
             parts[tables.OBJECT] = objects["box"] if options.add_objects else found[:0]
             parts[tables.JITTERED] = proposals.jitter(

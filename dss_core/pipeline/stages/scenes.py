@@ -1,26 +1,30 @@
 """Raw scenes to indexed `.bin` files."""
 
-from pathlib import Path
-
+from dss_core.datasets import sunrgbd_v2
 from dss_core.errors import reading
-from dss_core.pipeline import sources
-from dss_core.pipeline.context import Context
+from dss_core.pipeline.context import Context, check_unchanged
 from dss_core.pipeline.records import Item, SceneInfo
+from dss_core.pipeline.sources import source_of
+from dss_core.scene import check_surface, trimmed_index
 
 
-def raw_folder(context: Context, item: Item) -> Path:
-    return sources.scene_folder(item, next(iter(context.inputs("demo_rooms")), None))
+def read_v2_labels(context: Context) -> None:
+    context.note("labels", sunrgbd_v2.read(context.inventory.files["v2"]))
+    check_unchanged(context.inventory)
 
 
 def convert(context: Context) -> None:
+    source = source_of(context.config, context)
+
     def convert_one(item: Item) -> SceneInfo:
-        folder = raw_folder(context, item)
-        sample = sources.read_scene(item, folder)
-        scene = sample.scene
+        sample = source.read(item)
+        scene = sample.scene.as_stored()
         # Every way in which raw data can be bad must show here, so that later stages agree.
-        sources.read_filled_depth(item, folder, scene.depth.shape)
-        with reading(item.files.get("intrinsics", folder)):
-            scene.index  # noqa: B018
+        source.read_filled_depth(item, scene.depth.shape)
+        main_file = next(iter(item.files.values()), source.folder(item))
+        with reading(main_file):
+            check_surface(scene)
+            scene.index = trimmed_index(scene) if context.config.dataset.trim_index else scene.index
         scene.save(context.folder / "scenes" / f"{item.name}.bin")
         return SceneInfo(
             item.name,
@@ -35,4 +39,4 @@ def convert(context: Context) -> None:
             sample.headings.tolist(),
         )
 
-    context.each_raw(convert_one, lambda item: raw_folder(context, item))
+    context.each_raw(convert_one, source.folder)

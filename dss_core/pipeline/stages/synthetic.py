@@ -11,32 +11,45 @@ from dss_core import boxes, meshes, seeds, tsdf
 from dss_core.arrays import Array
 from dss_core.errors import DataError
 from dss_core.formats import columns, images
+from dss_core.meshes.catalogue import MeshSource
+from dss_core.meshes.views import measure_heights
 from dss_core.pipeline.context import Context
 from dss_core.pipeline.records import Item
 from dss_core.pipeline.stages.volumes import write_volumes
 from dss_core.scene import to_millimetres
-from dss_core.targets.regression import orientation_bins
 from dss_core.targets.tables import VIEWS
+
+
+def make_renderer(context: Context, item: Item) -> meshes.Renderer:
+    source = MeshSource(item.name, item.details["category"], item.split, item.files.get("mesh"))
+    return source.renderer(
+        context.config.seed, context.config.meshes.up, context.config.meshes.front
+    )
+
+
+def class_heights(context: Context) -> dict[str, tuple[float, float]]:
+    options = context.config.meshes
+    if options.heights_from == "config":
+        return options.heights
+    objects = context.training_objects()
+    return options.heights | measure_heights(
+        objects["box"], objects["label"], context.config.dataset.classes
+    )
 
 
 def render(context: Context) -> None:
     config, options, volume = context.config, context.config.meshes, context.config.tsdf
 
-    def make_renderer(item: Item) -> meshes.Renderer:
-        if item.files:
-            return meshes.Renderer(meshes.load(item.files["mesh"]), options.up, options.front)
-        rng = seeds.generator(config.seed, "furniture", item.name)
-        return meshes.Renderer(meshes.make_furniture(item.details["category"], rng))
+    heights = class_heights(context)
 
     def volumes(item: Item, folder: Path, rows: Array) -> Iterator[Array]:
-        renderer, label = make_renderer(item), item.details["label"]
-        height = options.heights[config.dataset.classes[label - 1]]
+        renderer, label = make_renderer(context, item), item.details["label"]
+        height = heights[config.dataset.classes[label - 1]]
         for number in range(len(rows)):
             rng = seeds.generator(config.seed, "view", item.name, number)
             view = meshes.draw_view(renderer, height, rng, options.view)
             images.write(folder / f"{number}.png", to_millimetres(view.scene.depth))
-            (orientation,) = orientation_bins(np.array([view.heading]))
-            rows[number] = (view.box, label, view.heading, orientation, view.scene.K, view.scene.R)
+            rows[number] = view.row(label)
             padded = boxes.pad(view.box[None], volume.grid, volume.padding)
             settings = (volume.synthetic_encoding, volume.method, volume.scale, volume.dtype)
             yield tsdf.encode(view.scene, padded, volume.grid, *settings, threads=1)

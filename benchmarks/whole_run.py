@@ -1,6 +1,6 @@
 """The cost of one more scene through Snakemake, beside pykdtree's time for its volume alone.
 
-    python benchmarks/workflow.py [FEW MANY]
+    python benchmarks/whole_run.py [FEW MANY]
 
 Runs every default stage on FEW and on MANY links to the real 730×530 scenes.
 """
@@ -22,8 +22,10 @@ from dss_core.datasets import sunrgbd
 CORES = 2
 
 
-def linked_data_set(root, size):
-    real = sorted(common.SHARED.glob("data/sunrgbd/SUNRGBD/kv2/*/*"))
+def linked_data_set(root, size, labelled=False):
+    real = sorted(
+        common.SHARED.glob(f"data/sunrgbd/SUNRGBD/kv2/{'kinect2data' if labelled else '*'}/*")
+    )
     (root / "SUNRGBD").mkdir(parents=True)
     for number in range(size):
         (root / f"SUNRGBD/{number:05d}").symlink_to(real[number % len(real)].resolve())

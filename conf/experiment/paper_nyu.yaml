@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [paper_sunrgbd, _self_]
+
+dataset:
+  splits: nyu

@@ -1,0 +1,8 @@
+nms_threshold: 0.35  # within each anchor type
+limit: 2000  # kept in all
+positive_iou: 0.25  # with an object, for a proposal to take its class
+
+# For training splits only.
+add_objects: true
+jittered_copies: 0  # of each object
+jitter: 0.1  # the largest shift and change of size, as a share of the size

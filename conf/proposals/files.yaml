@@ -1,0 +1,4 @@
+defaults: [_common, _self_]
+
+source: files
+folder: ???  # holds <scene name>.npz (boxes, scores) or the original's <scene name>.mat

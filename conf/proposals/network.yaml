@@ -1,0 +1,5 @@
+defaults: [_common, _self_]
+
+source: network
+folder: ???  # holds <scene name>.npz, as RPNLoader.save_outputs writes them
+per_anchor: 150  # kept of each anchor type

@@ -1,0 +1,18 @@
+"""PyTorch loaders. Each is an iterable of batches, and a batch is a dict of tensors."""
+
+from dss_core.loaders.augment import Augment
+from dss_core.loaders.base import Batch, Loader
+from dss_core.loaders.objects import ObjectLoader
+from dss_core.loaders.roi import ROILoader
+from dss_core.loaders.rpn import RPNLoader
+from dss_core.loaders.synthetic import SyntheticLoader
+
+__all__ = [
+    "Augment",
+    "Batch",
+    "Loader",
+    "ObjectLoader",
+    "ROILoader",
+    "RPNLoader",
+    "SyntheticLoader",
+]

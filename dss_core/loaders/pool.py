@@ -1,0 +1,75 @@
+"""An endless shuffled stream of boxes, in which boxes of one scene come in short runs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dss_core import seeds
+from dss_core.arrays import Array
+
+
+class Pool:
+    """Every pass gives each member once. A pass shuffles each scene's members, cuts them into
+    runs, and shuffles all runs; only the runs are ever held, so 20 million members are cheap.
+
+    Args:
+        counts: the members per scene.
+        members: a scene's members, as rows within it.
+        run: the length of a run.
+        name: tells its shuffles from other pools'.
+    """
+
+    def __init__(
+        self,
+        counts: Array,
+        members: Callable[[int], Array],
+        run: int,
+        name: str,
+    ) -> None:
+        self.size, self._counts = int(counts.sum()), counts
+        self._members, self._run, self._name = members, run, name
+        self._first_runs = np.r_[0, np.cumsum(-(-counts // run))]
+        self._last_pass: tuple[tuple[int, int], Array, Array] | None = None
+
+    def take(self, seed: int, start: int, count: int) -> tuple[Array, Array]:
+        """(scene, row within it) of `count` members, from place `start` in the stream."""
+        parts = [np.zeros((2, 0), np.int64)]
+        while count:
+            number, place = divmod(start, self.size)
+            taken = min(count, self.size - place)
+            parts.append(self._within_pass(seed, number, place, taken))
+            start, count = start + taken, count - taken
+        scenes, rows = np.hstack(parts)
+        return scenes, rows
+
+    def _order(self, seed: int, number: int) -> tuple[Array, Array]:
+        """A pass's runs, and the place in the pass where each ends."""
+        known = self._last_pass
+        if known is None or known[0] != (seed, number):
+            lengths = np.full(self._first_runs[-1], self._run)
+            short = self._counts % self._run > 0
+            lengths[self._first_runs[1:][short] - 1] = self._counts[short] % self._run
+            runs = seeds.generator(seed, self._name, number).permutation(len(lengths))
+            known = self._last_pass = ((seed, number), runs, np.cumsum(lengths[runs]))
+        return known[1:]
+
+    def _locate(self, runs: Array) -> tuple[Array, Array]:
+        """Each run's scene, and where it starts among that scene's shuffled members."""
+        scenes = np.searchsorted(self._first_runs, runs, "right") - 1
+        return scenes, (runs - self._first_runs[scenes]) * self._run
+
+    def _within_pass(self, seed: int, number: int, place: int, count: int) -> Array:
+        runs, ends = self._order(seed, number)
+        first, last = np.searchsorted(ends, [place, place + count - 1], "right")
+        parts, shuffled = [], {}
+        for scene, offset in zip(
+            *(a.tolist() for a in self._locate(runs[first : last + 1])), strict=True
+        ):
+            if scene not in shuffled:
+                shuffled[scene] = seeds.generator(seed, self._name, number, scene).permutation(
+                    self._members(scene)
+                )
+            rows = shuffled[scene][offset : offset + self._run]
+            parts.append([np.full(len(rows), scene), rows])
+        skipped = place - (ends[first - 1] if first else 0)
+        return np.hstack(parts)[:, skipped : skipped + count]

@@ -1,0 +1,35 @@
+"""The base of loaders whose samples are whole scenes."""
+
+from typing import Any, Unpack
+
+from dss_core.arrays import Array
+from dss_core.loaders.base import Loader, StreamOptions, check_counts
+from dss_core.loaders.data import SplitData
+
+
+class SceneLoader(Loader):
+    """In training, the labelled scenes in a new order each epoch; else all scenes in list order."""
+
+    def __init__(
+        self,
+        data: SplitData,
+        batch_size: int,
+        training: bool | None,
+        **stream: Unpack[StreamOptions],
+    ) -> None:
+        super().__init__(**stream)
+        check_counts(1, batch_size=batch_size)
+        self._data, self.batch_size = data, batch_size
+        self.training = data.training if training is None else training
+        self.scene_names = [record.name for record in data.records]
+        self._usable = data.usable(self.training)
+
+    def _length(self) -> int:
+        return self._steps_through(len(self._usable), self.batch_size)
+
+    def _identity(self) -> list[Any]:
+        return [len(self._usable), self.batch_size]
+
+    def _scenes(self, epoch: int, step: int) -> Array:
+        order = self._rng(epoch).permutation(self._usable) if self.training else self._usable
+        return self._share(order, step, self.batch_size, never_empty=self.training)

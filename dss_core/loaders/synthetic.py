@@ -1,0 +1,227 @@
+"""Endless fresh views of meshes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+import msgspec
+import numpy as np
+
+from dss_core import boxes, seeds
+from dss_core.arrays import Array
+from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS, class_labels
+from dss_core.errors import DataError, StrPath, reading
+from dss_core.formats import mesh_list
+from dss_core.loaders.base import Arrays, Loader, Map, StreamOptions, check_counts
+from dss_core.loaders.box_batch import orientation_targets
+from dss_core.loaders.data import Encoder
+from dss_core.meshes import Renderer, ViewOptions, catalogue, draw_view
+from dss_core.meshes.catalogue import MeshSource
+from dss_core.meshes.options import HEIGHTS, Axis
+from dss_core.meshes.views import measure_heights
+from dss_core.runs import MANIFEST, Run
+from dss_core.targets.tables import VIEWS
+
+_CACHED_FACES = 2_000_000  # about 400 MB of meshes and search trees
+
+
+class SyntheticLoader(Loader):
+    """Batches of views, each of one mesh. Every mesh is drawn equally often.
+
+    Args:
+        source: a mesh folder, one of the original's mesh lists, a run (for its meshes and
+            options), or None for procedural furniture.
+        split: of a folder or the furniture.
+        batch_size: views per batch.
+        batches: per epoch; None for no end.
+        reuse: a mesh that is opened gives one view to each of this many consecutive batches.
+        classes: names, from label 1. Meshes of other classes are left out.
+        heights: (mean, deviation) in metres by class, or a run, to measure its training objects.
+        per_class: pieces of procedural furniture.
+        view: the camera and the placing.
+        up, front: the axes of mesh files.
+        encoding, grid, padding, method, scale, dtype: of the volumes.
+        data_root: where a list's relative paths start from; by default its folder.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | Run | None = None,
+        split: str = "train",
+        *,
+        batch_size: int = 64,
+        batches: int | None = None,
+        reuse: int = 8,
+        classes: Sequence[str] | None = None,
+        heights: Mapping[str, tuple[float, float]] | StrPath | Run | None = None,
+        per_class: int | None = None,
+        view: ViewOptions | None = None,
+        up: Axis | None = None,
+        front: Axis | None = None,
+        encoding: str | int | None = None,
+        grid: Sequence[int] | None = None,
+        padding: float | None = None,
+        method: str | None = None,
+        scale: float | None = None,
+        dtype: Any = None,
+        data_root: StrPath | None = None,
+        **stream: Unpack[StreamOptions],
+    ) -> None:
+        # Open3D holds the GIL while it casts rays, so threads would take turns.
+        super().__init__(**{"processes": True, **stream})  # type: ignore[arg-type]
+        check_counts(1, batch_size=batch_size, batches=batches, reuse=reuse, per_class=per_class)
+        self.batch_size, self._batches, self._group = batch_size, batches, reuse
+        options: dict[str, Any] = {"up": "+z", "front": "-y", "heights": HEIGHTS, "view": {}}
+        volume: dict[str, Any] = {"synthetic_encoding": "projective", "padding": 3}
+        self._furniture_seed, aliases = 0, {}
+        if isinstance(source, Run) or (source is not None and Path(source, MANIFEST).exists()):
+            run = source if isinstance(source, Run) else Run(source)
+            config = run.manifest.config
+            options, volume, self._furniture_seed = config["meshes"], config["tsdf"], config["seed"]
+            classes, aliases = classes or config["dataset"]["classes"], config["dataset"]["aliases"]
+            heights = heights or (run if options["heights_from"] == "train" else None)
+            source, per_class = options["root"], per_class or options["procedural"].get(split)
+
+        self.class_names, known = ["background", *(classes or CLASSES)], dict(options["heights"])
+        if source is not None and Path(source).is_file():
+            found, labels = self._read_list(Path(source), data_root, known)
+        else:
+            found = (
+                catalogue.in_folder(source)
+                if source
+                else catalogue.procedural({split: per_class or 20})
+            )
+            found = [mesh for mesh in found if mesh.split == split]
+            labels = class_labels(
+                [m.category for m in found], self.class_names[1:], aliases
+            ).tolist()
+            found, labels = (
+                [m for m, n in zip(found, labels, strict=True) if n],
+                [n for n in labels if n],
+            )
+        if not found:
+            raise DataError(
+                source or "procedural furniture", f"no {split} mesh is of a listed class"
+            )
+        self._meshes, self._labels = found, labels
+        self.mesh_names = [mesh.name for mesh in found]
+
+        self._heights = known | dict(
+            heights if isinstance(heights, Mapping) else _measured(heights)
+        )
+        if missing := {self.class_names[label] for label in labels} - set(self._heights):
+            raise ValueError(f"heights has no {', '.join(sorted(missing))}")
+        self._view = (view or msgspec.convert(options["view"], ViewOptions)).checked()
+        self._axes = (up or options["up"], front or options["front"])
+        given = {
+            "encoding": encoding,
+            "grid": grid,
+            "method": method,
+            "scale": scale,
+            "dtype": dtype,
+        }
+        self._encoder = Encoder.of(volume, {"encoding": volume["synthetic_encoding"]}, given)
+        self._padding = volume["padding"] if padding is None else padding
+        self._renderers: dict[int, Renderer] = {}
+        self._renderer(0)  # imports Open3D once, not in every worker of every epoch
+
+    def _read_list(
+        self, path: Path, data_root: StrPath | None, heights: dict[str, Any]
+    ) -> tuple[list[MeshSource], list[int]]:
+        """A list's meshes and labels; takes the classes and heights from its table."""
+        root, (table, entries) = Path(data_root or path.parent), mesh_list.read(path)
+        rows = mesh_list.read_heights(root / table)
+        self.class_names = [name for name, _, _ in rows]
+        heights.update({name: (mean, deviation) for name, mean, deviation in rows})
+        if beyond := [name for name, label in entries if label >= len(rows)]:
+            raise DataError(
+                path, f"the class of {beyond[0]} is beyond the height table's {len(rows)}"
+            )
+        found = [
+            MeshSource(name, rows[label][0], "train", str(root / name)) for name, label in entries
+        ]
+        return found, [label for _, label in entries]
+
+    def _length(self) -> int | None:
+        return self._batches
+
+    def _identity(self) -> list[Any]:
+        return [len(self._meshes), self.batch_size]
+
+    def _renderer(self, mesh: int) -> Renderer:
+        renderer = self._renderers.get(mesh) or self._meshes[mesh].renderer(
+            self._furniture_seed, *self._axes
+        )
+        if (
+            mesh not in self._renderers
+            and sum(len(r.mesh.faces) for r in [*self._renderers.values()]) < _CACHED_FACES
+        ):
+            self._renderers[mesh] = renderer
+        return renderer
+
+    def fill(
+        self,
+        seed: int,
+        start: int,
+        batches: int,
+        turns: Sequence[int],
+        each: Map,
+        device: Any,
+        encoder: Encoder,
+        padding: float,
+        volumes: list[Any],
+    ) -> Array:
+        """Fill `volumes`, which are those `turns` of a group of `batches` that starts at view
+        `start` of the stream. Returns their rows of `VIEWS`, with a field "mesh"."""
+        rows = np.zeros((len(turns), len(volumes[0])), [*VIEWS.descr, ("mesh", "<i8")])
+
+        def fill_slot(slot: int) -> None:
+            first = start + slot * batches
+            cycle, place = divmod(
+                first // self._group if batches == self._group else first, len(self._meshes)
+            )
+            mesh = int(seeds.generator(seed, "meshes", cycle).permutation(len(self._meshes))[place])
+            renderer, label = self._renderer(mesh), self._labels[mesh]
+            for i, turn in enumerate(turns):
+                rng = seeds.generator(seed, "view", self.mesh_names[mesh], first + turn)
+                with reading(self._meshes[mesh].path or self.mesh_names[mesh]):
+                    view = draw_view(
+                        renderer, self._heights[self.class_names[label]], rng, self._view
+                    )
+                padded = boxes.pad(view.box[None], encoder.grid, padding)
+                volumes[i][slot] = encoder(view.scene, padded, device)[0]
+                rows[i, slot] = (*view.row(label), mesh)
+
+        list(each(fill_slot, range(rows.shape[1])))
+        return rows
+
+    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
+        start, batches, first = self._draws(epoch, steps[0], self.batch_size)
+        turns = [step - steps[0] + first for step in steps]
+        volumes = [self._encoder.empty(self.batch_size, device) for _ in steps]
+        rows = self.fill(
+            self.seed, start, batches, turns, each, device, self._encoder, self._padding, volumes
+        )
+        return [
+            {"volume": volume, "label": own["label"].astype(np.int64)}
+            | {
+                "box": own["box"].copy(),
+                "heading": own["heading"].astype(np.float32),
+                "mesh": own["mesh"].copy(),
+            }
+            | orientation_targets(own["label"], own["orientation"], len(self.class_names))
+            for volume, own in zip(volumes, rows, strict=True)
+        ]
+
+
+def _measured(source: StrPath | Run | None) -> dict[str, tuple[float, float]]:
+    if source is None:
+        return {}
+    run = source if isinstance(source, Run) else Run(source)
+    tables = [run.objects(split) for split in TRAINING_SPLITS if split in run.manifest.splits]
+    if not tables:
+        raise DataError(run.folder, "it has no training split to measure heights on")
+    objects, labels = (
+        np.concatenate([table[field] for table in tables]) for field in ("box", "label")
+    )
+    return measure_heights(objects, labels, run.manifest.classes[1:])

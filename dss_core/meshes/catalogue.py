@@ -1,0 +1,55 @@
+"""Collections of meshes with their classes: folders in ModelNet's layout, and procedural ones."""
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from dss_core import seeds
+from dss_core.errors import DataError, StrPath, reading
+from dss_core.meshes import files
+from dss_core.meshes.furniture import FURNITURE, make_furniture
+from dss_core.meshes.options import Axis
+from dss_core.meshes.render import Renderer
+
+
+class MeshSource(NamedTuple):
+    name: str
+    category: str
+    split: str
+    path: str | None = None  # None for procedural furniture
+
+    def renderer(self, seed: int = 0, up: Axis = "+z", front: Axis = "-y") -> Renderer:
+        """`seed` applies to procedural furniture, and the axes to files."""
+        if self.path is None:
+            return Renderer(
+                make_furniture(self.category, seeds.generator(seed, "furniture", self.name))
+            )
+        with reading(self.path):
+            return Renderer(files.load(self.path), up, front)
+
+
+def procedural(counts: Mapping[str, int]) -> list[MeshSource]:
+    """`counts[split]` pieces of each class of furniture. No piece is in two splits."""
+    return [
+        MeshSource(f"{category}/{split}/{category}_{number:04d}", category, split)
+        for category in FURNITURE
+        for split, count in counts.items()
+        for number in range(count)
+    ]
+
+
+def in_folder(root: StrPath) -> list[MeshSource]:
+    """The meshes at `<class>/<train|val|test>/…`, by name. Others below `<class>/` are "train"."""
+    if not Path(root).is_dir():
+        raise DataError(root, "no such folder")
+    found = []
+    # Unlike Path.glob, this follows links and skips hidden files.
+    for name in sorted(glob.glob("*/**/*.*", root_dir=root, recursive=True)):  # noqa: PTH207
+        category, second, *_ = name.split("/")
+        if name.lower().endswith(files.SUFFIXES):
+            split = second.lower() if second.lower() in ("val", "test") else "train"
+            found.append(MeshSource(name, category, split, str(Path(root, name))))
+    if not found:
+        raise DataError(root, f"no meshes here, at <class>/<split>/*{'|'.join(files.SUFFIXES)}")
+    return found

@@ -1,0 +1,34 @@
+"""Scenes of several meshes."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from dss_core.datasets import frames_listing, mesh_scenes
+from dss_core.datasets.sample import Sample
+from dss_core.errors import DataError
+from dss_core.pipeline.config import MeshScenes
+from dss_core.pipeline.records import Inventory, Item
+from dss_core.pipeline.sources.base import Source
+
+
+class MeshScenesSource(Source[MeshScenes]):
+    def find(self) -> Inventory:
+        root, items = Path(self.options.root), []
+        names = [name for name in frames_listing.list_files(root) if name.endswith(".json")]
+        for id, name in enumerate(names, 1):
+            files = {"scene": str(root / name)}
+            with suppress(DataError):  # reported with its scene
+                placed = mesh_scenes.describe(root / name).objects
+                files |= {f"mesh {p.mesh}": str((root / name).parent / p.mesh) for p in placed}
+            folder = name.partition("/")[0]
+            split = folder if folder in ("train", "val", "test") else "all"
+            items.append(Item(name.removesuffix(".json"), split, id, files))
+        if not items:
+            raise DataError(root, "no scene descriptions (*.json) here")
+        return Inventory(items)
+
+    def read(self, item: Item) -> Sample:
+        return mesh_scenes.read_scene(item.files["scene"])
+
+
+SOURCE = MeshScenesSource
