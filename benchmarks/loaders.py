@@ -52,7 +52,7 @@ def plain_open3d_rate(sources, views=96):
     """Builds a scene and casts a full frame for each view, on every core. Encodes no volume."""
     import open3d as o3d
 
-    loaded, rng = [source.renderer().mesh for source in sources], np.random.default_rng(0)
+    loaded, rng = [source.load().upright() for source in sources], np.random.default_rng(0)
     K = np.array([[518.857901, 0, 319.5], [0, 518.857901, 239.5], [0, 0, 1]])
     rays = o3d.t.geometry.RaycastingScene.create_rays_pinhole(K, np.eye(4), 640, 480)
     start = time.perf_counter()
@@ -127,7 +127,8 @@ def main(size=1000):
             (", `reuse=1`", {"reuse": 1}),
             (", augmented", {"augment": Augment()}),
         ):
-            speed = rate(ObjectLoader(run, "all", batches=32, **options), 32)
+            count = 8 * options.get("reuse", 8)
+            speed = rate(ObjectLoader(run, "all", batches=count, **options), count)
             row(f"`ObjectLoader`{name}, boxes", f"{speed:,.0f}", f"{speed / plain:.0%}")
         speed = rate(ObjectLoader(run, "all", training=False), 32)
         row("`ObjectLoader`, ordered pass, boxes", f"{speed:,.0f}", f"{speed / plain:.0%}")

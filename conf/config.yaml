@@ -5,12 +5,15 @@ defaults:
   - anchors: default
   - proposals: geometry
   - meshes: default
+  - export: none  # or several: export=[votenet,coco]
   - experiment: null
 
 output: out
 seed: 0
 device: auto  # auto, cpu or cuda; all give the same bytes
 on_error: fail  # or skip: finish without damaged scenes and meshes, and list them in the manifest
+check_disk: true  # refuse to start without room for the output
+report: true
 
 # What to make; what a stage needs is added. There is also proposal_volumes, at 50 MB a scene.
 stages: [scenes, anchors, boxes, hha, scene_volumes, object_volumes, synthetic]

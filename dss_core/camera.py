@@ -52,6 +52,11 @@ def tilt(down: float) -> Array:
     return np.array([[1, 0, 0], [0, cos, sin], [0, -sin, cos]])
 
 
+def from_opencv(R: Array) -> Array:
+    """The matrix [3, 3] to the world from the camera's OpenCV axes: x right, y down, z forward."""
+    return R.astype(float)[:, [0, 2, 1]] * [1, -1, 1]
+
+
 def rays(K: Array, R: Array, columns: Array, rows: Array) -> Array:
     """World directions [3, rows, columns] through 0-based pixels, one metre of depth long."""
     right = (columns.astype(K.dtype) + 1 - K[0, 2]) / K[0, 0]

@@ -12,7 +12,7 @@ _TILTS = (-23, 73)  # degrees down that a camera is taken to look, at least and 
 
 def of(R: ArrayOrTensor) -> Array:
     """The direction of down for a camera with rotation R."""
-    return -normals.to_world(camera.check_rotation(R))[2]
+    return -camera.from_opencv(camera.check_rotation(R))[2]
 
 
 def rotation(down: Array) -> Array:

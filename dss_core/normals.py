@@ -18,11 +18,6 @@ def estimate(depth: Array, valid: Array, K: Array, radius: int) -> Array:
     return normals
 
 
-def to_world(R: Array) -> Array:
-    """The matrix [3, 3] that takes these normals into the world."""
-    return R.astype(float)[:, [0, 2, 1]] * [1, -1, 1]
-
-
 @kernel
 def _add_row(columns: Array, depth: Array, valid: Array, v: int, sign: float) -> None:
     count, sum_v, sum_vv, sum_w, sum_vw = columns[0], columns[1], columns[2], columns[3], columns[4]

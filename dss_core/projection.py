@@ -7,7 +7,7 @@ from dss_core.arrays import Array
 
 NEAR_PLANE = 0.01  # metres
 
-_EDGES = np.array(
+EDGES = np.array(
     [(i, (i + 1) % 4) for i in range(4)]
     + [(4 + i, 4 + (i + 1) % 4) for i in range(4)]
     + [(i, i + 4) for i in range(4)]
@@ -20,8 +20,8 @@ def full_boxes(boxes: Array, K: Array, R: Array, height: int, width: int) -> tup
     corners = np.einsum("nci,ij->jnc", box_algebra.corners(boxes.astype(float)), R.astype(float))
     ahead = corners[1] >= NEAR_PLANE
     if not ahead.all():
-        start, end = corners[:, :, _EDGES[:, 0]], corners[:, :, _EDGES[:, 1]]
-        crosses = ahead[:, _EDGES[:, 0]] != ahead[:, _EDGES[:, 1]]
+        start, end = corners[:, :, EDGES[:, 0]], corners[:, :, EDGES[:, 1]]
+        crosses = ahead[:, EDGES[:, 0]] != ahead[:, EDGES[:, 1]]
         share = (NEAR_PLANE - start[1]) / np.where(crosses, end[1] - start[1], 1)
         corners = np.concatenate([corners, start + share * (end - start)], axis=2)
         ahead = np.hstack([ahead, crosses])

@@ -12,6 +12,8 @@ from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import columns, lists
 from dss_core.formats.lists import BoxListOptions, SceneRecord
 from dss_core.scene import Scene
+from dss_core.summary import FILE as SUMMARY
+from dss_core.summary import Summary
 from dss_core.targets.options import AnchorOptions
 from dss_core.targets.statistics import Standardiser, Statistics
 
@@ -51,6 +53,7 @@ class Manifest(Struct, frozen=True):
     versions: dict[str, str]
     config: dict[str, Any]
     anchors: AnchorOptions  # as used, with any fitted sizes
+    export_labels: dict[str, str]  # "v1" or "v2", for exports of SUN RGB-D
     stages: list[str]
     classes: list[str]  # by label
     splits: dict[str, Split]
@@ -94,6 +97,11 @@ class Run:
             known = ", ".join(self.manifest.splits) or "none"
             raise DataError(self.folder, f"no split {split!r}; the splits are: {known}")
         return [entry for entry in self.manifest.scenes if entry.split == split]
+
+    @cached_property
+    def summary(self) -> Summary:
+        with reading(path := self.folder / SUMMARY):
+            return msgspec.json.decode(path.read_bytes(), type=Summary)
 
     @cached_property
     def records(self) -> dict[str, SceneRecord]:

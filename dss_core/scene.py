@@ -29,7 +29,7 @@ def check_depth(value: ArrayOrTensor) -> Array:
         depth = np.where(np.isnan(depth) | np.isneginf(depth), 0, depth)
         if depth.min() < 0:
             raise ValueError("depth holds negative values; use 0 or NaN where it is missing")
-    return np.minimum(depth, _FARTHEST_STORED)
+    return depth.clip(0, _FARTHEST_STORED)
 
 
 def to_millimetres(depth: Array) -> Array:

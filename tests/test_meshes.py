@@ -4,7 +4,7 @@ import references
 import trimesh
 from generated import box_depth
 
-from dss_core import DataError, boxes, camera, meshes
+from dss_core import DataError, boxes, camera, meshes, tsdf
 from dss_core.datasets import demo
 from dss_core.meshes import catalogue, files
 
@@ -137,3 +137,28 @@ def test_demo_rooms_hold_what_their_labels_say(number):
     np.testing.assert_allclose(bottoms, np.percentile(sample.scene.points[:, 2], 3), atol=0.02)
     for box in sample.boxes:
         assert references.inside(sample.scene.points, box).sum() > 15
+
+
+@pytest.mark.parametrize("category", ["bed", "lamp", "chair"])
+@pytest.mark.parametrize("grid", [(30, 30, 30), (9, 20, 7)])
+def test_casting_only_under_voxels_gives_the_same_volume(category, grid):
+    renderer = meshes.Renderer(meshes.make_furniture(category, np.random.default_rng(0)))
+    for seed in range(25):
+        whole, sparse = (
+            meshes.draw_view(renderer, (0.8, 0.3), np.random.default_rng(seed), only_for=only_for)
+            for only_for in (None, (grid, 2))
+        )
+        padded = boxes.pad(whole.box[None], grid, 2)
+        volumes = [tsdf.encode(view.scene, padded, grid, "projective") for view in (whole, sparse)]
+        np.testing.assert_array_equal(*volumes)
+
+
+def test_a_camera_inside_a_mesh_sees_it_everywhere():
+    cube, box = (
+        meshes.Mesh(np.array(CUBE.vertices), np.array(CUBE.faces)),
+        boxes.upright((0.2, 1, 0), (1, 2, 0.7), 0.3),
+    )
+    expected = box_depth(camera.rays(K, R, np.arange(320), np.arange(240)), box[0])[1]
+    np.testing.assert_allclose(
+        meshes.render_scene([cube], box, [0.3], K, R, 240, 320).depth, expected, atol=1e-4
+    )

@@ -73,4 +73,10 @@ def write_raw(root, train=("a", "b"), test=("c",), seed=0):
 
 
 def on_raw(root, output, stages="[scenes]"):
-    return ["dataset=sunrgbd", f"dataset.root={root}", f"output={output}", f"stages={stages}"]
+    return [
+        "dataset=sunrgbd",
+        f"dataset.root={root}",
+        f"output={output}",
+        f"stages={stages}",
+        "report=false",
+    ]

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dss_core import boxes, camera, gravity, normals
+from dss_core import boxes, camera, gravity
 from dss_core.arrays import Array
 from dss_core.datasets.sample import Sample
 from dss_core.errors import DataError, StrPath, reading
@@ -102,7 +102,7 @@ def read_transform(path: StrPath) -> Array:
 def register(depth: Array, K: Array, color: Array, color_K: Array, to_color: Array) -> Array:
     """`color` as the depth camera would see it; black where depth is missing or the colour
     camera's view is blocked. `to_color` [3, 4] takes points to the colour camera's frame."""
-    swap = normals.to_world(np.eye(3)).T  # from our camera axes to OpenCV's
+    swap = camera.from_opencv(np.eye(3)).T  # from our camera axes to OpenCV's
     rays = camera.rays(K, to_color[:, :3] @ swap, *(np.arange(n) for n in depth.shape[::-1]))
     x, y, z = rays * depth + to_color[:, 3, None, None]
     z = np.where((depth > 0) & (z > 0), z, np.inf)
@@ -142,7 +142,7 @@ def with_objects(
     """
     scene, objects = sample.scene, [*own, *fixed]
     numbers = np.array([row for _, row in objects], float).reshape(-1, 7)
-    to_world, centres, yaws = normals.to_world(scene.R), numbers[:, :3], numbers[:, 6]
+    to_world, centres, yaws = camera.from_opencv(scene.R), numbers[:, :3], numbers[:, 6]
     start = 0.0
     if pose is not None:
         to_world, centres = to_world @ pose[:, :3].T, centres - pose[:, 3]

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from dss_core.arrays import Array
 from dss_core.errors import StrPath, reading
@@ -27,6 +27,12 @@ def image_size(source: StrPath | BinaryIO) -> tuple[int, int]:
         raise ValueError(str(error)) from None
     check_image_size(height, width)
     return height, width
+
+
+def is_turned(path: StrPath) -> bool:
+    """Whether an EXIF tag has other programs show the image turned or mirrored."""
+    with Image.open(path) as image:
+        return image.getexif().get(ExifTags.Base.Orientation, 1) != 1
 
 
 def _decode(path: StrPath, flags: int) -> Array:

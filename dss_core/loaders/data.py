@@ -1,7 +1,7 @@
 """What loaders read: a split of a run, or one of the original's lists with its data root."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import lists
 from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.loaders.memory import Recycler
 from dss_core.runs import Run
 from dss_core.scene import Scene
 from dss_core.targets.tables import BOX_TARGETS
@@ -30,6 +31,7 @@ class Encoder:
     method: str = "exact"
     scale: float = 100.0
     dtype: Any = "float16"
+    memory: Recycler = field(default_factory=Recycler)
 
     def __post_init__(self) -> None:
         tsdf.options.check_grid(self.grid)
@@ -48,7 +50,8 @@ class Encoder:
 
     def empty(self, count: int, gpu: Any) -> ArrayOrTensor:
         shape = (count, tsdf.channels(self.encoding), *self.grid)
-        return tsdf.devices.empty(shape, tsdf.options.dtype_name(self.dtype), gpu or "cpu")
+        dtype = tsdf.options.dtype_name(self.dtype)
+        return tsdf.devices.empty(shape, dtype, gpu) if gpu else self.memory.empty(shape, dtype)
 
     def __call__(self, scene: Scene, boxes: Array, gpu: Any, threads: int = 1) -> ArrayOrTensor:
         prepared = tsdf.prepare(scene, self.method, gpu, encoding=self.encoding, threads=threads)
@@ -135,8 +138,8 @@ class RunBoxes:
     def rows(self, scene: int, chosen: Array) -> Array:
         """`BOX_TARGETS` for some of a scene's boxes, with has_target where the label is not 0."""
         rows = np.empty(len(chosen), LOADED)
-        for field in BOX_TARGETS.names or ():
-            rows[field] = self._columns[field][self.starts[scene] + chosen]
+        for name in BOX_TARGETS.names or ():
+            rows[name] = self._columns[name][self.starts[scene] + chosen]
         rows["has_target"] = rows["label"] > 0
         return rows
 
@@ -151,8 +154,8 @@ class ListBoxes:
 
     def rows(self, scene: int, chosen: Array) -> Array:
         stored, rows = self._file[scene][chosen], np.zeros(len(chosen), LOADED)
-        for field in stored.dtype.names or ():
-            rows[field] = stored[field]
+        for name in stored.dtype.names or ():
+            rows[name] = stored[name]
         has = dict.fromkeys(stored.dtype.names or (), rows["has_target"])
         rows["orientation"] = np.where(has.get("orientation", False), rows["orientation"], -1)
         no_2d = (rows["regression2d"] == lists.NO_2D_TARGET).all(axis=2).any(axis=1)

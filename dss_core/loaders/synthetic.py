@@ -21,6 +21,7 @@ from dss_core.meshes.options import HEIGHTS, Axis
 from dss_core.meshes.views import measure_heights
 from dss_core.runs import MANIFEST, Run
 from dss_core.targets.tables import VIEWS
+from dss_core.tsdf.options import is_projective
 
 _CACHED_FACES = 2_000_000  # about 400 MB of meshes and search trees
 
@@ -149,13 +150,10 @@ class SyntheticLoader(Loader):
         return [len(self._meshes), self.batch_size]
 
     def _renderer(self, mesh: int) -> Renderer:
-        renderer = self._renderers.get(mesh) or self._meshes[mesh].renderer(
-            self._furniture_seed, *self._axes
-        )
-        if (
-            mesh not in self._renderers
-            and sum(len(r.mesh.faces) for r in [*self._renderers.values()]) < _CACHED_FACES
-        ):
+        if mesh in self._renderers:
+            return self._renderers[mesh]
+        renderer = Renderer(self._meshes[mesh].load(self._furniture_seed, *self._axes))
+        if sum(len(r.mesh.faces) for r in [*self._renderers.values()]) < _CACHED_FACES:
             self._renderers[mesh] = renderer
         return renderer
 
@@ -175,6 +173,8 @@ class SyntheticLoader(Loader):
         `start` of the stream. Returns their rows of `VIEWS`, with a field "mesh"."""
         rows = np.zeros((len(turns), len(volumes[0])), [*VIEWS.descr, ("mesh", "<i8")])
 
+        only_for = (encoder.grid, padding) if is_projective(encoder.encoding) else None
+
         def fill_slot(slot: int) -> None:
             first = start + slot * batches
             cycle, place = divmod(
@@ -186,7 +186,7 @@ class SyntheticLoader(Loader):
                 rng = seeds.generator(seed, "view", self.mesh_names[mesh], first + turn)
                 with reading(self._meshes[mesh].path or self.mesh_names[mesh]):
                     view = draw_view(
-                        renderer, self._heights[self.class_names[label]], rng, self._view
+                        renderer, self._heights[self.class_names[label]], rng, self._view, only_for
                     )
                 padded = boxes.pad(view.box[None], encoder.grid, padding)
                 volumes[i][slot] = encoder(view.scene, padded, device)[0]

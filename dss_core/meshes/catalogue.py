@@ -9,8 +9,8 @@ from dss_core import seeds
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.meshes import files
 from dss_core.meshes.furniture import FURNITURE, make_furniture
+from dss_core.meshes.mesh import Mesh
 from dss_core.meshes.options import Axis
-from dss_core.meshes.render import Renderer
 
 
 class MeshSource(NamedTuple):
@@ -19,14 +19,12 @@ class MeshSource(NamedTuple):
     split: str
     path: str | None = None  # None for procedural furniture
 
-    def renderer(self, seed: int = 0, up: Axis = "+z", front: Axis = "-y") -> Renderer:
-        """`seed` applies to procedural furniture, and the axes to files."""
+    def load(self, seed: int = 0, up: Axis = "+z", front: Axis = "-y") -> Mesh:
+        """With z up and its front at -y. `seed` is for furniture, the axes for files."""
         if self.path is None:
-            return Renderer(
-                make_furniture(self.category, seeds.generator(seed, "furniture", self.name))
-            )
+            return make_furniture(self.category, seeds.generator(seed, "furniture", self.name))
         with reading(self.path):
-            return Renderer(files.load(self.path), up, front)
+            return files.load(self.path).upright(up, front)
 
 
 def procedural(counts: Mapping[str, int]) -> list[MeshSource]:

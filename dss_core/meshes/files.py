@@ -75,3 +75,10 @@ def _read_binary_off(path: Path) -> Mesh:
     if (faces[:, 0] != 3).any():
         raise ValueError("a binary OFF file must hold triangles only")
     return Mesh(vertices.astype(float), faces[:, 1:].astype(np.int64))
+
+
+def write_off(path: StrPath, mesh: Mesh) -> None:
+    with binary.replacing(path) as file:
+        file.write(b"OFF\n%d %d 0\n" % (len(mesh.vertices), len(mesh.faces)))
+        file.write(b"%.7g %.7g %.7g\n" * len(mesh.vertices) % tuple(mesh.vertices.ravel().tolist()))
+        file.write(b"3 %d %d %d\n" * len(mesh.faces) % tuple(mesh.faces.ravel().tolist()))

@@ -10,15 +10,14 @@ from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, check_boxes
 from dss_core.meshes.mesh import Mesh
 from dss_core.meshes.options import Axis
-from dss_core.projection import full_boxes
 from dss_core.scene import Scene
 
 _THINNEST = 1e-3  # of a mesh's largest size; a flat mesh still needs a box
 
 
 class Hits(NamedTuple):
-    window: tuple[slice, slice]  # the rows and columns of the image that were cast
-    depth: Array  # float32 metres over the window; infinite where the mesh was missed
+    pixels: Array  # the flat numbers of those that were cast
+    depth: Array  # float32 metres; infinite where the mesh was missed
     faces: Array  # the face hit, where one was
 
 
@@ -47,8 +46,9 @@ class Renderer:
         self.half = np.maximum(half, _THINNEST * half.max())
         self._unit = float(half.max())
         self._caster = _open3d().t.geometry.RaycastingScene(nthreads=1)
-        vertices = (self.mesh.vertices / self._unit).astype(np.float32)
-        self._caster.add_triangles(vertices, self.mesh.faces.astype(np.uint32))
+        self._vertices = (self.mesh.vertices / self._unit).astype(np.float32)
+        self._faces = self.mesh.faces.astype(np.uint32)
+        self._caster.add_triangles(self._vertices, self._faces)
 
     def pose(self, box: Array, heading: float) -> Array:
         """The matrix [3, 3] that fits the mesh to `box` [15], with its front along the box's axis
@@ -61,23 +61,41 @@ class Renderer:
         side = side * np.sign(np.linalg.det([side, back, up]))  # never a mirror image
         return np.array([side, back, up]).T / self.half
 
-    def cast(self, box: Array, heading: float, K: Array, R: Array, height: int, width: int) -> Hits:
-        """Cast rays at the mesh in `box`, only where the box projects."""
-        regions, in_view = full_boxes(box[None], K, R, height, width)
-        if not in_view[0]:
-            return Hits(np.s_[:0, :0], np.zeros((0, 0), np.float32), np.zeros((0, 0), np.uint32))
-        top, bottom, left, right = regions[0].tolist()
-        to_mesh = np.linalg.inv(self.pose(box, heading)) / self._unit
-        rows, columns = np.arange(top, bottom + 1), np.arange(left, right + 1)
-        directions = camera.rays(
-            K.astype(np.float32), (to_mesh @ R).astype(np.float32), columns, rows
+    def cast(
+        self,
+        box: Array,
+        heading: float,
+        K: Array,
+        R: Array,
+        height: int,
+        width: int,
+        volume: tuple[Array, Sequence[int]] | None = None,
+    ) -> Hits:
+        """Cast rays at the mesh in `box`, only where its faces project, and with a `volume`
+        (box, grid) only where its voxels do."""
+        from dss_core.meshes import coverage  # Numba is slow to import
+
+        def unprojection(edges: Array, origin: Array) -> Array:
+            """From a 0-based pixel's (u, v, 1) × depth to coordinates along columns `edges`."""
+            matrix = np.eye(4)
+            matrix[:3] = np.linalg.solve(edges, np.column_stack([to_world, -origin]))
+            return matrix
+
+        to_world = camera.from_opencv(R) @ np.linalg.inv(K - [[0, 0, 1], [0, 0, 1], [0, 0, 0]])
+        to_mesh = unprojection(self.pose(box, heading) * self._unit, box[CENTRE])
+        pixels = coverage.covered_pixels(
+            self._vertices, self._faces, np.linalg.inv(to_mesh), height, width
         )
-        rays = np.empty((len(rows), len(columns), 6), np.float32)
-        for axis, origin in enumerate(-to_mesh @ box[CENTRE]):
-            rays[..., axis], rays[..., 3 + axis] = origin, directions[axis]
-        hits = self._caster.cast_rays(_open3d().core.Tensor.from_numpy(rays), nthreads=1)
-        window = np.s_[top : bottom + 1, left : right + 1]
-        return Hits(window, hits["t_hit"].numpy(), hits["primitive_ids"].numpy())
+        if volume is not None:
+            covered, grid = volume[0].astype(float), np.array(volume[1])
+            steps = covered[:9].reshape(3, 3).T * (2 * covered[HALF] / grid)
+            to_voxels = unprojection(steps, covered[CENTRE] - steps @ ((grid - 1) / 2))
+            pixels = coverage.under_voxels(pixels, np.linalg.inv(to_voxels), grid, height, width)
+        if not len(pixels):
+            return Hits(pixels, np.zeros(0, np.float32), np.zeros(0, np.uint32))
+        rays = _open3d().core.Tensor.from_numpy(coverage.rays_through(pixels, width, to_mesh))
+        hits = self._caster.cast_rays(rays, nthreads=1)
+        return Hits(pixels, hits["t_hit"].numpy(), hits["primitive_ids"].numpy())
 
 
 def draw(
@@ -94,9 +112,13 @@ def draw(
     owners, faces = np.full((height, width), -1, np.int32), np.zeros((height, width), np.uint32)
     for number, (renderer, box, heading) in enumerate(zip(renderers, boxes, headings, strict=True)):
         hits = renderer.cast(box, heading, K, R, height, width)
-        nearer = hits.depth < depth[hits.window]
-        for image, values in ((depth, hits.depth), (owners, number), (faces, hits.faces)):
-            np.copyto(image[hits.window], values, where=nearer)
+        nearer = hits.depth < depth.take(hits.pixels)
+        for image, values in (
+            (depth, hits.depth[nearer]),
+            (owners, number),
+            (faces, hits.faces[nearer]),
+        ):
+            image.put(hits.pixels[nearer], values)
     return depth, owners, faces
 
 

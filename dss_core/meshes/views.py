@@ -31,8 +31,13 @@ def draw_view(
     height: tuple[float, float],
     rng: np.random.Generator,
     options: ViewOptions | None = None,
+    only_for: tuple[Sequence[int], float] | None = None,
 ) -> View:
-    """A view of the mesh, as tall as a draw from the normal `height` (mean, deviation; metres)."""
+    """A view of the mesh, as tall as a draw from the normal `height` (mean, deviation; metres).
+
+    With `only_for` (grid, padding), the depth is right only where a projective volume of the
+    padded box reads it. That takes a fraction of the rays.
+    """
     options = options or ViewOptions()
     mean, deviation = height
     if not (0 < mean < np.inf and 0 <= deviation < np.inf):
@@ -48,12 +53,15 @@ def draw_view(
         sideways = rng.uniform(-options.sideways, options.sideways) * distance
         centre = (sideways, distance, half[2] - options.camera_height)
         box = boxes.canonical(boxes.upright(centre, half, heading + np.pi / 2))[0]
-        hits = renderer.cast(box, heading, K, R, rows, columns)
-        hit = hits.depth < (options.background or 65)
-        if np.count_nonzero(hit) > options.min_pixels:
+        volume = (boxes.pad(box[None], *only_for)[0], only_for[0]) if only_for else None
+        for sampled in (volume, None) if volume else (None,):  # too few samples may hit
+            hits = renderer.cast(box, heading, K, R, rows, columns, sampled)
+            hit = hits.depth < (options.background or 65)
+            if np.count_nonzero(hit) <= options.min_pixels:
+                continue
             depth = np.full((rows, columns), options.background, np.float32)
             seen = np.where(hit, hits.depth, np.float32(options.background))
-            depth[hits.window] = to_metres(to_millimetres(seen))
+            depth.ravel()[hits.pixels] = to_metres(to_millimetres(seen))
             return View(Scene(depth, K, R), box, heading)
     raise ValueError(
         f"none of {options.attempts} views showed over {options.min_pixels} pixels of the mesh"

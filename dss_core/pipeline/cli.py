@@ -3,6 +3,7 @@
 import argparse
 import sys
 from importlib import metadata
+from pathlib import Path
 
 from dss_core.pipeline.refusal import reported
 
@@ -32,7 +33,45 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("-n", "--dry-run", action="store_true", help="show the jobs only")
     run.add_argument("--cfg", action="store_true", help="show the resolved options only")
     run.add_argument("--profile", help="a Snakemake profile's folder, or 'slurm'")
+
+    inspect = commands.add_parser("inspect", help="describe a file, a raw scene or a run")
+    inspect.add_argument("path", type=Path)
+    inspect.add_argument(
+        "--png", type=Path, nargs="?", const=Path("inspect.png"), help="draw it too"
+    )
+    inspect.add_argument(
+        "--list", type=Path, help="for a scene .bin outside a run: a list naming it"
+    )
+
+    verify = commands.add_parser("verify", help="check every stored file against its checksum")
+    verify.add_argument(
+        "path", type=Path, nargs="?", default="out", help="an output folder or a run"
+    )
+    verify.add_argument(
+        "--forget", action="store_true", help="have the next run remake damaged files"
+    )
+
+    clean = commands.add_parser("clean", help="list stored stages that no run uses")
+    clean.add_argument("path", type=Path, nargs="?", default="out", help="an output folder")
+    clean.add_argument("--delete", action="store_true", help="remove them")
     return parser
+
+
+def _call(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
+    if options.command == "run":
+        from dss_core.pipeline import launch
+
+        return launch.run(options, snakemake_flags)
+    if options.command == "inspect":
+        from dss_core.viz.inspection import inspect
+
+        print(inspect(options.path, options.png, options.list))
+        return 0
+    from dss_core.pipeline import upkeep
+
+    if options.command == "verify":
+        return upkeep.verify(options.path, options.forget)
+    return upkeep.clean(options.path, options.delete)
 
 
 def main() -> int:
@@ -42,11 +81,10 @@ def main() -> int:
     options, others = parser.parse_known_args(arguments[:cut])
     if others and (options.command != "run" or any(a.startswith("-") for a in others)):
         parser.error(f"unrecognised arguments: {' '.join(others)} (Snakemake's go after --)")
+    if others:
+        options.overrides += others
     try:
         with reported():
-            from dss_core.pipeline import launch
-
-            options.overrides += others
-            return launch.run(options, arguments[cut + 1 :])
+            return _call(options, arguments[cut + 1 :])
     except KeyboardInterrupt:
         return 130

@@ -197,11 +197,25 @@ class Rois(Options, frozen=True):
     order: Literal["roi_align", "dss2016"]
 
 
+class PointExport(Options, frozen=True):
+    points: PositiveCount
+    classes: tuple[str, ...]
+
+
+class Exports(Options, frozen=True):
+    votenet: PointExport | None = None
+    mmdet3d: PointExport | None = None
+    marvin: bool = False
+    coco: bool = False
+
+
 class Config(Options, frozen=True):
     output: PathText
     seed: Seed
     device: Literal["auto", "cpu", "cuda"]
     on_error: Literal["fail", "skip"]
+    check_disk: bool
+    report: bool
     stages: Annotated[tuple[StageName, ...], Meta(min_length=1)]
     lists: Lists
     rois: Rois
@@ -210,3 +224,4 @@ class Config(Options, frozen=True):
     anchors: AnchorOptions
     proposals: ProposalOptions
     meshes: Meshes
+    export: Exports

@@ -5,17 +5,22 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import hydra
 import msgspec
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from dss_core.pipeline import compose, overrides, schedule, survey
+from dss_core.pipeline.plan import plan
 from dss_core.pipeline.refusal import Refusal
+from dss_core.pipeline.store import Store
 from dss_core.pipeline.workspace import open_workspace
+from dss_core.runs import Run
 from dss_core.tsdf.devices import default_threads
 
 _PROFILES = compose.BUNDLE / "workflow/profiles"
@@ -42,9 +47,12 @@ def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
     flags += snakemake_flags
     if not options.multirun:
         return _execute(survey.survey(configs[0]), flags)
-    for config in configs:  # so that a bad point is refused before any runs
-        survey.survey(config)
-    return _sweep(quoted, Path(configs[0].output), flags)
+    surveys = [survey.survey(config) for config in configs]  # refuses a bad point before any runs
+    folder = Path(configs[0].output, "sweeps", time.strftime("%Y-%m-%d_%H-%M-%S"))
+    _sweep(quoted, folder, flags)
+    if not options.dry_run:
+        _compare(surveys, folder)
+    return 0
 
 
 def _execute(surveyed: survey.Survey, flags: list[str]) -> int:
@@ -66,15 +74,26 @@ def _execute(surveyed: survey.Survey, flags: list[str]) -> int:
     return status
 
 
-def _sweep(quoted: list[str], output: Path, flags: list[str]) -> int:
+def _sweep(quoted: list[str], folder: Path, flags: list[str]) -> None:
     """Hand the sweep to Hydra, so that its launchers work too."""
 
     def run_point(composed: DictConfig) -> None:
         if status := _execute(survey.survey(compose.freeze(composed)), flags):
             raise Refusal(f"a run of the sweep ended with status {status}")
 
-    (folder,) = overrides.quote_paths([f"folder={output}/sweeps/${{now:%Y-%m-%d_%H-%M-%S}}"], False)
-    sys.argv[1:] = ["--multirun", folder.replace("folder", "hydra.sweep.dir", 1), *quoted]
+    place = QuotedString(str(folder), Quote.single).with_quotes()
+    sys.argv[1:] = ["--multirun", f"hydra.sweep.dir={place}", *quoted]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # has Hydra raise, not print, a run's error
     hydra.main(str(compose.BUNDLE / "conf"), "config", version_base="1.3")(run_point)()
-    return 0
+
+
+def _compare(surveys: list[survey.Survey], folder: Path) -> None:
+    from dss_core.viz.report import sweep_report
+
+    stores = [Store(Path(each.config.output)) for each in surveys]
+    runs = [
+        Run(store.runs / plan(each, store)[-1].key)
+        for each, store in zip(surveys, stores, strict=True)
+    ]
+    (folder / "sweep.html").write_bytes(sweep_report(runs, folder))
+    print(f"dss: the sweep's table is {folder / 'sweep.html'}", file=sys.stderr)

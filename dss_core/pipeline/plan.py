@@ -65,7 +65,11 @@ def _without_places(values: object) -> object:
     """The options less those that say where data lies and work runs."""
     if not isinstance(values, dict):
         return values
-    kept = (key for key in values if not is_path_option(str(key)) and key != "device")
+    kept = (
+        key
+        for key in values
+        if not is_path_option(str(key)) and key not in ("device", "check_disk")
+    )
     return {key: _without_places(values[key]) for key in kept}
 
 

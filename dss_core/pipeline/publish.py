@@ -3,19 +3,21 @@
 import platform
 from collections import Counter
 from importlib import metadata
+from pathlib import Path
 
 import msgspec
 from omegaconf import OmegaConf
 
-from dss_core import runs
+from dss_core import runs, summary
 from dss_core.datasets.sample import TRAINING_SPLITS
 from dss_core.pipeline import run_folder
+from dss_core.pipeline.config import SunRgbd
 from dss_core.pipeline.context import Context, changed, log
 from dss_core.pipeline.hashing import key_of
-from dss_core.pipeline.records import Failure, Inventory
+from dss_core.pipeline.records import AnchorFacts, BoxFacts, Failure, Inventory, Job
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.stages.lists import list_options
-from dss_core.pipeline.store import complete_receipt
+from dss_core.pipeline.store import Receipt, complete_receipt
 
 _PACKAGES = ("dss-core", "numpy", "numba", "scipy", "zarr", "trimesh", "snakemake", "hydra-core")
 
@@ -24,7 +26,7 @@ def publish(context: Context) -> None:
     job = context.job
     failures = [
         failure
-        for stage in ("scenes", "synthetic")
+        for stage in ("scenes", "synthetic" if "synthetic" in job.inputs else "marvin_meshes")
         for failure in context.notes(stage, "failures", Failure).values()
     ]
     if failures and (
@@ -35,15 +37,62 @@ def publish(context: Context) -> None:
             advice = "No scene is left."
         raise Refusal(f"{len(failures)} could not be read:\n\n{_table(failures)}\n\n{advice}")
 
-    manifest = _describe(context, failures)
+    receipts: dict[str, list[Receipt]] = {stage: [] for stage in job.inputs}
+    for stage in job.inputs:
+        for entry in context.inputs(stage):
+            if (receipt := complete_receipt(entry)) is None:
+                raise changed(entry)
+            receipts[stage].append(receipt)
+    on_gpu = any(receipt.device == "cuda" for found in receipts.values() for receipt in found)
+    manifest = _describe(context, failures, "cuda" if on_gpu else "cpu")
     files = {
         runs.CONFIG: OmegaConf.to_yaml(manifest.config).encode(),
-        runs.MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)) + b"\n",
+        runs.MANIFEST: _json(manifest),
+        summary.FILE: _json(_summarise(context, manifest)),
     }
-    run_folder.write(context.store, job.key, files, job.inputs)
+
+    def report(folder: Path) -> bytes:
+        from dss_core.viz.report import run_report
+
+        seconds = {stage: sum(r.seconds for r in found) for stage, found in receipts.items()}
+        return run_report(runs.Run(folder), seconds)
+
+    run_folder.write(
+        context.store, job.key, files, job.inputs, report if job.config.report else None
+    )
     if failures:
         log.warning("finished without these:\n\n%s\n", _table(failures))
     log.info("the results are in %s", context.store.latest)
+
+
+def _json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _summarise(context: Context, manifest: runs.Manifest) -> summary.Summary:
+    infos, anchors = context.scenes(), context.notes("anchors", "facts", AnchorFacts)
+    proposals, objects = context.notes("boxes", "facts", BoxFacts), []
+    for entry in manifest.scenes:
+        anchored, proposed = anchors.get(entry.name), proposals.get(entry.name)
+        for i, row in enumerate(context.objects(infos[entry.name])):
+            objects.append(
+                summary.ObjectFacts(
+                    *(entry.name, entry.split, manifest.classes[row["label"]]),
+                    size=(2 * row["box"][12:].astype(float)).round(3).tolist(),
+                    points=anchored.points[i] if anchored else None,
+                    anchor_iou=anchored.best_ious[i] if anchored else None,
+                    proposal_iou=proposed.best_ious[i] if proposed else None,
+                )
+            )
+    names = Counter(name for entry in manifest.scenes for name in infos[entry.name].names)
+    for name, label in zip([*names], context.config.dataset.labels_of([*names]), strict=True):
+        if label:
+            del names[name]
+    counts = (
+        [facts.count for facts in anchors.values()],
+        [facts.count for facts in proposals.values()],
+    )
+    return summary.summarise(objects, manifest.splits, dict(names.most_common(30)), *counts)
 
 
 def _table(failures: list[Failure]) -> str:
@@ -54,10 +103,10 @@ def _table(failures: list[Failure]) -> str:
     )
 
 
-def _describe(context: Context, failures: list[Failure]) -> runs.Manifest:
+def _describe(context: Context, failures: list[Failure], device: str) -> runs.Manifest:
     job, nothing = context.job, Inventory([])
     scenes, meshes = (job.inventories.get(over, nothing) for over in ("scenes", "meshes"))
-    infos, angles = context.scenes(), context.notes("anchors", "angles", float)
+    infos, anchors = context.scenes(), context.notes("anchors", "facts", AnchorFacts)
     rendered = context.notes("synthetic", "results", bytes)
     entries = [
         runs.SceneEntry(
@@ -66,29 +115,24 @@ def _describe(context: Context, failures: list[Failure]) -> runs.Manifest:
             item.split,
             infos[item.name].labelled,
             infos[item.name].turn,
-            angles.get(item.name),
+            anchors[item.name].room_angle if anchors else None,
             key_of(item.checksums, item.details),
         )
         for item in scenes.items
         if item.name in infos
     ]
     counts = Counter(entry.split for entry in entries)
-    devices = set()
-    for stage, keys in job.inputs.items():
-        for key in keys:
-            if (receipt := complete_receipt(context.store.entry(stage, key))) is None:
-                raise changed(context.store.entry(stage, key))
-            devices.add(receipt.device)
     config = msgspec.to_builtins(job.config)
     del config["output"]  # so that the folder can be moved
     return runs.Manifest(
         format_version=runs.FORMAT_VERSION,
         id=job.key,
-        device="cuda" if "cuda" in devices else "cpu",
+        device=device,
         versions={"python": platform.python_version()}
         | {p: metadata.version(p) for p in _PACKAGES},
         config=config,
         anchors=context.anchor_options(),
+        export_labels=_export_labels(job),
         stages=list(job.inputs),
         classes=["background", *job.config.dataset.classes],
         splits={
@@ -106,3 +150,13 @@ def _describe(context: Context, failures: list[Failure]) -> runs.Manifest:
             if item.name in rendered
         ],
     )
+
+
+def _export_labels(job: Job) -> dict[str, str]:
+    """Which of SUN RGB-D's two sets of labels each export holds."""
+    if not isinstance(dataset := job.config.dataset, SunRgbd):
+        return {}
+    own = {name: dataset.labels for name in ("votenet", "mmdet3d", "coco") if name in job.inputs}
+    return {
+        name: "v2" if name == "mmdet3d" and "v2_labels" in job.inputs else own[name] for name in own
+    }

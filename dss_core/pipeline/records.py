@@ -81,3 +81,17 @@ class SceneInfo(Struct, frozen=True):
     @property
     def box_array(self) -> Array:
         return np.array(self.boxes, np.float32).reshape(-1, 15)
+
+
+class AnchorFacts(Struct, frozen=True):
+    """The lists have an entry per object of a listed class."""
+
+    room_angle: float
+    count: int
+    best_ious: list[float]
+    points: list[int]
+
+
+class BoxFacts(Struct, frozen=True):
+    count: int
+    best_ious: list[float]  # per object of a listed class, among proposals alone

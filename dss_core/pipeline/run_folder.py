@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from dss_core.pipeline.locks import locked
 from dss_core.pipeline.store import Store, has_sizes, read_receipt
 
 RECEIPT = ".receipt.json"
+REPORT = "report.html"  # holds times, so it alone differs between runs, and has no checksum
 
 
 class RunReceipt(msgspec.Struct, frozen=True):
@@ -48,20 +50,31 @@ def wrong_links(folder: Path, targets: dict[str, str]) -> list[str]:
     return [name for name, wanted in targets.items() if target(name) != wanted]
 
 
-def is_current(store: Store, run_id: str) -> bool:
+def _has_report(folder: Path) -> bool:
+    return (folder / REPORT).exists() and (folder / REPORT).read_bytes().rstrip().endswith(
+        b"</html>"
+    )
+
+
+def is_current(store: Store, run_id: str, report: bool) -> bool:
     """Whether the run's folder is whole and `latest` points at it. Its entries must be complete."""
     folder = store.runs / run_id
     receipt = read_run_receipt(folder)
     return (
         receipt is not None
         and store.latest.resolve() == folder.resolve()
+        and (not report or _has_report(folder))
         and has_sizes(folder, receipt.files)
         and not wrong_links(folder, links(store, receipt.entries))
     )
 
 
 def write(
-    store: Store, run_id: str, files: dict[str, bytes], entries: dict[str, list[str]]
+    store: Store,
+    run_id: str,
+    files: dict[str, bytes],
+    entries: dict[str, list[str]],
+    report: Callable[[Path], bytes] | None,
 ) -> None:
     """Make or mend the run's folder, then point `latest` at it.
 
@@ -70,6 +83,8 @@ def write(
     final = store.runs / run_id
     with locked(store.lock(run_id)):
         folder = final if final.exists() else final.with_name(f".{run_id}.partial")
+        for leftover in folder.glob(f".{'[0-9a-f]' * 32}.partial"):  # of a job that was killed
+            leftover.unlink()
         targets = links(store, entries)
         for name in wrong_links(folder, targets):
             path = folder / name
@@ -81,6 +96,10 @@ def write(
         for name, data in files.items():
             with binary.replacing(folder / name) as file:
                 file.write(data)
+        if report:
+            page = report(folder)
+            with binary.replacing(folder / REPORT) as file:
+                file.write(page)
         own = {name: (len(data), checksum(folder / name)) for name, data in files.items()}
         with binary.replacing(folder / RECEIPT) as file:
             file.write(msgspec.json.encode(RunReceipt(own, entries)))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from dss_core.pipeline.config import Config, Demo, SunRgbd
 from dss_core.pipeline.records import Inventory
@@ -61,6 +61,7 @@ def all_stages(config: Config, has_v2: bool = False) -> list[Stage]:
         *_target_stages(config),
         *_volume_stages(config),
         *_synthetic_stages(config),
+        *_export_stages(config, has_v2),
     ]
 
 
@@ -193,9 +194,61 @@ def _synthetic_stages(config: Config) -> list[Stage]:
     ]
 
 
+def _export_stages(config: Config, has_v2: bool) -> list[Stage]:
+    export, dataset, raw = config.export, config.dataset, _raw(config)
+    drawing = (config.seed, dataset.aliases, getattr(dataset, "labels", None))
+    points = [each.points if each else 0 for each in (export.votenet, export.mmdet3d)]
+    meshes = _contents(config.seed, config.meshes.up, config.meshes.front)
+    heights = _places(dataset.classes, config.meshes.heights, config.meshes.heights_from)
+    measured = _when(config.meshes.heights_from == "train", "scene_lists")
+    return [
+        Stage(
+            "votenet",
+            "exports.write_votenet",
+            _places(export.votenet, drawing),
+            ("scenes",),
+            item_bytes=33 * points[0],
+        ),
+        Stage(
+            *("mmdet3d", "exports.write_mmdet3d", _places(export.mmdet3d, drawing)),
+            needs=(*raw, "scenes", *_when(has_v2, "v2_labels")),
+            item_bytes=24 * points[1],
+            pixel_bytes=0.2,
+        ),
+        _summary("mmdet3d_infos", "exports.write_mmdet3d_infos", _places(), "mmdet3d"),
+        Stage(
+            "coco",
+            "exports.write_coco_images",
+            _places(_classes(config)),
+            (*raw, "scenes"),
+            pixel_bytes=0.2,
+        ),
+        _summary("coco_lists", "exports.write_coco", _places(), "coco"),
+        Stage(
+            "marvin", "exports.write_marvin_images", _only(), ("scenes", "hha"), item_bytes=7.5 * MB
+        ),
+        Stage(
+            "marvin_meshes",
+            "exports.write_marvin_meshes",
+            meshes,
+            over="meshes",
+            item_bytes=0.5 * MB,
+        ),
+        _summary(
+            "marvin_lists",
+            "exports.write_marvin_mesh_lists",
+            heights,
+            "marvin_meshes",
+            *measured,
+            over="meshes",
+        ),
+    ]
+
+
 def chosen_stages(stages: list[Stage], config: Config) -> list[Stage]:
     """The stages that `config` asks for, those that they need, and those that follow."""
-    names: set[str] = set(config.stages)
+    exports = [name for name, wanted in asdict(config.export).items() if wanted]
+    names = {*config.stages, *exports, *_when(config.export.marvin, "marvin_meshes")}
     for stage in reversed(stages):
         if stage.name in names:
             names.update(stage.needs)

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from dss_core import tsdf
-from dss_core.pipeline import run_folder, schedule
+from dss_core.pipeline import disk, run_folder, schedule
 from dss_core.pipeline.locks import check_locking, locked
 from dss_core.pipeline.plan import plan
 from dss_core.pipeline.records import Job
@@ -35,8 +35,8 @@ def open_workspace(survey: Survey) -> Iterator[Path]:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         jobs = plan(survey, store)
         pending = _pending(jobs, store)
-        _write(folder, survey, jobs, pending)
         _announce(survey, store, jobs, pending)
+        _write(folder, survey, jobs, pending)
         yield folder
 
 
@@ -49,7 +49,11 @@ def _remove_abandoned(work: Path) -> None:
 def _pending(jobs: list[Job], store: Store) -> list[Job]:
     *builds, publish = jobs
     pending = [job for job in builds if not complete_receipt(store.entry(job.stage, job.key))]
-    return [*pending, publish] if pending or not run_folder.is_current(store, publish.key) else []
+    return (
+        [*pending, publish]
+        if pending or not run_folder.is_current(store, publish.key, publish.config.report)
+        else []
+    )
 
 
 def _write(folder: Path, survey: Survey, jobs: list[Job], pending: list[Job]) -> None:
@@ -92,6 +96,8 @@ def _announce(survey: Survey, store: Store, jobs: list[Job], pending: list[Job])
             line += f"; {len(inventory.unlisted)} are in no {home}, and left out"
         lines.append(line)
     lines.append(f"device: {survey.device}")
-    state = f"{len(pending)} of {len(jobs)} jobs to do" if pending else "up to date"
+    state = "up to date"
+    if pending:
+        state = f"{len(pending)} of {len(jobs)} jobs to do, {disk.check_room(survey, pending)}"
     lines.append(f"run {store.runs / jobs[-1].key}: {state}")
     print(*(f"dss: {line}" for line in lines), sep=os.linesep, file=sys.stderr)

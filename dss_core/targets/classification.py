@@ -33,14 +33,8 @@ def label(scene: Scene, proposals: Array, annotated: Array, positive_iou: float 
     rows["regression"][positives] = regression.encode_differences(
         proposals[positives], objects[matched]
     )
-    codes = _corner_and_size(both[len(rows) + matched]) - _corner_and_size(both[positives])
+    codes = rois.corner_and_size(both[len(rows) + matched]) - rois.corner_and_size(both[positives])
     in_view = regions.in_view[positives] & regions.in_view[len(rows) + matched]
     rows["regression2d"][positives[in_view]] = codes[in_view]
     rows["has_2d"][positives[in_view]] = True
     return rows
-
-
-def _corner_and_size(regions: Array) -> Array:
-    """(left, top, width, height) from (top, bottom, left, right)."""
-    top, bottom, left, right = np.moveaxis(regions, -1, 0)
-    return np.stack([left, top, right - left + 1, bottom - top + 1], axis=-1)

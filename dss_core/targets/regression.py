@@ -9,7 +9,7 @@ from dss_core.boxes import CENTRE, HALF
 _MOST_SHIFT, _MOST_LOG_RATIO, _LEAST_HALF = 50, 4, 1e-3
 
 
-def _paired_half(sources: Array, objects: Array) -> Array:
+def paired_half(sources: Array, objects: Array) -> Array:
     """Half sizes [N, 3], starting with the object's axis most parallel to the source's first."""
     first = np.abs(sources[:, 0] * objects[:, 0] + sources[:, 1] * objects[:, 1])
     second = np.abs(sources[:, 0] * objects[:, 3] + sources[:, 1] * objects[:, 4])
@@ -19,13 +19,13 @@ def _paired_half(sources: Array, objects: Array) -> Array:
 def encode_ratios(anchors: Array, objects: Array) -> Array:
     """The RPN's code [N, 6], row by row for canonical boxes [N, 15]."""
     shift = (objects[:, CENTRE] - anchors[:, CENTRE]) / anchors[:, HALF]
-    return np.hstack([shift, np.log(_paired_half(anchors, objects) / anchors[:, HALF])])
+    return np.hstack([shift, np.log(paired_half(anchors, objects) / anchors[:, HALF])])
 
 
 def encode_differences(proposals: Array, objects: Array) -> Array:
     """The object network's code [N, 6] in metres, row by row for canonical boxes [N, 15]."""
     shift = objects[:, CENTRE] - proposals[:, CENTRE]
-    return np.hstack([shift, _paired_half(proposals, objects) - proposals[:, HALF]])
+    return np.hstack([shift, paired_half(proposals, objects) - proposals[:, HALF]])
 
 
 def decode_ratios(anchors: Array, codes: Array) -> Array:

@@ -31,6 +31,12 @@ def count_points(scene: Scene, boxes: Array) -> Array:
     return _measure(scene, check_boxes(boxes, float), np.full(len(boxes), np.inf))[1]
 
 
+def corner_and_size(regions: Array) -> Array:
+    """(left, top, width, height) from (top, bottom, left, right)."""
+    top, bottom, left, right = np.moveaxis(regions, -1, 0)
+    return np.stack([left, top, right - left + 1, bottom - top + 1], axis=-1)
+
+
 def _measure(scene: Scene, boxes: Array, too_few: Array) -> tuple[Rois, Array]:
     """The regions, and the points in each box, which are counted only until they are enough."""
     full, in_view = full_boxes(boxes, scene.K, scene.R, scene.height, scene.width)

@@ -27,7 +27,7 @@ def analyse(scene: Scene) -> Room:
     points = in_room_frame(scene, angle)
     x, y, z = (axis[scene.surface] for axis in points)
     planes = np.array([percentile(x, 1), percentile(x, 99), percentile(y, 99), percentile(z, 1)])
-    axes = camera.turn(-angle) @ normals.to_world(scene.R)
+    axes = camera.turn(-angle) @ camera.from_opencv(scene.R)
     structure = _structure(points.reshape(3, -1), surface_normals.reshape(3, -1), axes, planes)
     return Room(angle, scene.surface & ~structure.reshape(scene.surface.shape))
 
@@ -42,7 +42,7 @@ def in_room_frame(scene: Scene, angle: float) -> Array:
 def _dominant_angle(scene: Scene, surface_normals: Array) -> float:
     """The peak, modulo 90°, of the near-horizontal normals' directions, weighted by area."""
     some = np.s_[..., 1::3, 1::3]
-    x, y, z = np.einsum("ij,jhw->ihw", normals.to_world(scene.R), surface_normals[some])
+    x, y, z = np.einsum("ij,jhw->ihw", camera.from_opencv(scene.R), surface_normals[some])
     walls = scene.surface[some] & (np.abs(z) < 0.17) & (x * x + y * y > 0.5)
     if walls.sum() < 1e-3 * walls.size or not walls.any():
         return 0.0

@@ -8,7 +8,7 @@ from dss_core.errors import reading
 from dss_core.formats import anchor_bin, binary, proposal_files
 from dss_core.pipeline.context import Context, changed
 from dss_core.pipeline.hashing import content_of
-from dss_core.pipeline.records import Item, SceneInfo
+from dss_core.pipeline.records import AnchorFacts, BoxFacts, Item, SceneInfo
 from dss_core.pipeline.store import private_array
 from dss_core.scene import Scene
 from dss_core.targets import classification, proposals, tables
@@ -28,10 +28,13 @@ def _imported(item: Item, options: ProposalOptions) -> tuple[Array, Array]:
 
 def propose(context: Context) -> None:
     options, grid = context.config.proposals, AnchorGrid(context.anchor_options())
-    angles, items = context.notes("anchors", "angles", float), {i.name: i for i in context.items}
+    anchors, items = (
+        context.notes("anchors", "facts", AnchorFacts),
+        {i.name: i for i in context.items},
+    )
 
     def from_anchors(item: Item, scene: Scene) -> tuple[Array, Array]:
-        entry, angle = context.input("anchors"), angles[item.name]
+        entry, angle = context.input("anchors"), anchors[item.name].room_angle
         index, codes = anchor_bin.read(entry / "rpn" / f"{item.name}.bin").index, None
         if options.source == "network":
             scores, codes = proposal_files.read_network_outputs(
@@ -43,7 +46,7 @@ def propose(context: Context) -> None:
             scores = proposals.geometric_scores(grid, index, counts, options.margin)
         return proposals.decode(grid, index, angle, scores, codes, options)
 
-    def propose_one(info: SceneInfo) -> int:
+    def propose_one(info: SceneInfo) -> BoxFacts:
         item, scene, objects = items[info.name], context.load(info), context.objects(info)
         found, scores = (
             _imported(item, options) if options.source == "files" else from_anchors(item, scene)
@@ -64,6 +67,8 @@ def propose(context: Context) -> None:
         rows["score"][: len(scores)] = scores
         with binary.replacing(private_array(context.folder, info.name)) as file:
             np.save(file, rows)
-        return len(rows)
+        return BoxFacts(
+            len(rows), boxes.iou3d(found, objects["box"]).max(axis=0, initial=0).tolist()
+        )
 
-    context.note("counts", context.each_scene(propose_one))
+    context.note("facts", context.each_scene(propose_one))

@@ -12,7 +12,7 @@ from dss_core.formats import columns, lists
 from dss_core.formats.lists import BoxListOptions
 from dss_core.pipeline.config import Config
 from dss_core.pipeline.context import Context
-from dss_core.pipeline.records import SceneInfo
+from dss_core.pipeline.records import BoxFacts, SceneInfo
 from dss_core.pipeline.store import private_array
 from dss_core.targets import statistics, tables
 
@@ -43,9 +43,9 @@ def write_scene_lists(context: Context) -> None:
 
 def write_box_lists(context: Context) -> None:
     folder, splits = context.folder / "lists", scenes_by_split(context)
-    counts, entries = (
-        context.notes("boxes", "counts", int),
-        context.entries_by_name("boxes", "counts"),
+    facts, entries = (
+        context.notes("boxes", "facts", BoxFacts),
+        context.entries_by_name("boxes", "facts"),
     )
 
     def raw(info: SceneInfo) -> Array:
@@ -60,7 +60,7 @@ def write_box_lists(context: Context) -> None:
     standardiser = statistics.Standardiser(moments)
 
     for split, infos in splits.items():
-        counted = [counts[info.name] for info in infos]
+        counted = [facts[info.name].count for info in infos]
         standardised = (standardiser.apply(raw(info)) for info in infos)
         columns.write(folder / f"boxes_{split}", tables.BOX_TARGETS, counted, standardised)
         options = list_options(context.config, split)

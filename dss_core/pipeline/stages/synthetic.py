@@ -20,11 +20,8 @@ from dss_core.scene import to_millimetres
 from dss_core.targets.tables import VIEWS
 
 
-def make_renderer(context: Context, item: Item) -> meshes.Renderer:
-    source = MeshSource(item.name, item.details["category"], item.split, item.files.get("mesh"))
-    return source.renderer(
-        context.config.seed, context.config.meshes.up, context.config.meshes.front
-    )
+def mesh_source(item: Item) -> MeshSource:
+    return MeshSource(item.name, item.details["category"], item.split, item.files.get("mesh"))
 
 
 def class_heights(context: Context) -> dict[str, tuple[float, float]]:
@@ -43,7 +40,8 @@ def render(context: Context) -> None:
     heights = class_heights(context)
 
     def volumes(item: Item, folder: Path, rows: Array) -> Iterator[Array]:
-        renderer, label = make_renderer(context, item), item.details["label"]
+        mesh = mesh_source(item).load(config.seed, options.up, options.front)
+        renderer, label = meshes.Renderer(mesh), item.details["label"]
         height = heights[config.dataset.classes[label - 1]]
         for number in range(len(rows)):
             rng = seeds.generator(config.seed, "view", item.name, number)

@@ -17,9 +17,9 @@ struct SceneInput {
   DSS_INLINE T* at(int64_t offset) const {
     return reinterpret_cast<T*>(out + offset);
   }
-  // The depths of n pixels of a row; 0 where there is no surface point.
+  // The depths of n pixels of a row; 0 beyond the image.
   template <int n>
-  DSS_INLINE void surface_depths(int column, int row, float* to) const {
+  DSS_INLINE void depths(int column, int row, float* to) const {
     const int inside = row < layout.camera.height ? layout.camera.width - column : 0;
     const int start = row * layout.camera.width + column;
     if (inside >= n) {
@@ -27,16 +27,16 @@ struct SceneInput {
     } else {
       for (int i = 0; i < n; ++i) to[i] = i < inside ? depth[start + i] : 0;
     }
-    DSS_VECTORISE()
-    for (int i = 0; i < n; ++i) to[i] = (to[i] > 0) & (to[i] <= kMaxDepth) ? to[i] : 0;
   }
   DSS_INLINE int tile_column(int tile) const {
-    return tile / kFan / layout.region_rows * 64 + tile % kFan / 4 * 16;
+    return tile / kFan % layout.region_columns * 64 + tile % 4 * 16;
   }
   DSS_INLINE int tile_row(int tile) const {
-    return tile / kFan % layout.region_rows * 64 + tile % 4 * 16;
+    return tile / kFan / layout.region_columns * 64 + tile % kFan / 4 * 16;
   }
 };
+
+DSS_INLINE bool is_surface(float depth) { return (depth > 0) & (depth <= kMaxDepth); }
 
 // How a tile's depths are cut into layers.
 struct Slices {
@@ -46,10 +46,14 @@ struct Slices {
 
 template <class Value>
 DSS_INLINE float least_of_16(Value value) {
-  float least = kNowhere;
-  DSS_VECTORISE(reduction(min : least))
-  for (int i = 0; i < kFan; ++i) least = lesser(least, value(i));
-  return least;
+  float v[kFan];
+  DSS_VECTORISE
+  for (int i = 0; i < kFan; ++i) v[i] = value(i);
+  DSS_VECTORISE
+  for (int i = 0; i < 8; ++i) v[i] = lesser(v[i], v[i + 8]);
+  DSS_VECTORISE
+  for (int i = 0; i < 4; ++i) v[i] = lesser(v[i], v[i + 4]);
+  return lesser(lesser(v[0], v[2]), lesser(v[1], v[3]));
 }
 
 // Bounds a node by its 16 parts. part(axis, i, high) is part i's low bound, or minus its high
@@ -85,11 +89,11 @@ struct SliceTile {
     float lows[kFan], negated_highs[kFan], d[kFan];
     for (int u = 0; u < kFan; ++u) lows[u] = kMaxDepth, negated_highs[u] = 0;
     for (int v = 0; v < kFan; ++v) {
-      s.surface_depths<kFan>(s.tile_column(tile), s.tile_row(tile) + v, d);
-      DSS_VECTORISE()
+      s.depths<kFan>(s.tile_column(tile), s.tile_row(tile) + v, d);
+      DSS_VECTORISE
       for (int u = 0; u < kFan; ++u) {
-        lows[u] = lesser(lows[u], d[u] > 0 ? d[u] : kMaxDepth);
-        negated_highs[u] = lesser(negated_highs[u], -d[u]);
+        lows[u] = lesser(lows[u], is_surface(d[u]) ? d[u] : kMaxDepth);
+        negated_highs[u] = lesser(negated_highs[u], is_surface(d[u]) ? -d[u] : 0);
       }
     }
     const float nearest = least_of_16([&](int u) { return lows[u]; });
@@ -110,17 +114,17 @@ struct FillLeaf {
     const int tile = leaf / kFan;
     const Slices slices = s.at<Slices>(s.layout.slices)[tile];
     if (slices.count == 0) return;
-    const int column = s.tile_column(tile) + leaf % kFan / 4 * 4;
-    const int row = s.tile_row(tile) + leaf % 4 * 4;
+    const int column = s.tile_column(tile) + leaf % 4 * 4;
+    const int row = s.tile_row(tile) + leaf % kFan / 4 * 4;
     s.at<int32_t>(s.layout.corners)[leaf] = pixel_key(column, row);
     float d[kFan], points[3][kFan], layers[kFan];
-    for (int v = 0; v < 4; ++v) s.surface_depths<4>(column, row + v, d + 4 * v);
-    DSS_VECTORISE()
+    for (int v = 0; v < 4; ++v) s.depths<4>(column, row + v, d + 4 * v);
+    DSS_VECTORISE
     for (int i = 0; i < kFan; ++i) {
       const Point<float> p = unproject(s.layout.camera, column + (i & 3), row + (i >> 2), d[i]);
-      points[0][i] = d[i] > 0 ? p.x : kNowhere, points[1][i] = p.y, points[2][i] = p.z;
+      points[0][i] = is_surface(d[i]) ? p.x : kNowhere, points[1][i] = p.y, points[2][i] = p.z;
       const float layer = lesser((d[i] - slices.nearest) * slices.per_metre, slices.count - 1.f);
-      layers[i] = d[i] > 0 ? layer : -1;
+      layers[i] = is_surface(d[i]) ? layer : -1;
     }
     float* to = s.at<float>(s.layout.points) + int64_t(leaf) * kLeafWords;
     for (int axis = 0; axis < 3; ++axis) {

@@ -8,11 +8,10 @@
 // Always inlined: the linker must not share one instruction set's copy with another.
 #ifdef __CUDACC__
 #define DSS_INLINE __host__ __device__ __forceinline__
-#define DSS_VECTORISE(clauses)
+#define DSS_VECTORISE
 #else
 #define DSS_INLINE inline __attribute__((always_inline))
-#define DSS_PRAGMA(text) _Pragma(#text)
-#define DSS_VECTORISE(clauses) DSS_PRAGMA(omp simd clauses)  // needs no OpenMP runtime
+#define DSS_VECTORISE _Pragma("omp simd")  // needs no OpenMP runtime
 #endif
 
 namespace dss {

@@ -43,7 +43,7 @@ struct Header {
   uint32_t magic;
   Search search;
   Camera camera;
-  int32_t region_rows, regions;
+  int32_t region_columns, regions;
   CellGrid grid;
   // Offsets in words from the start of the header.
   int64_t depth, color;                              // [height][width]; no color is 0
@@ -96,8 +96,8 @@ DSS_INLINE Header lay_out(const Camera& camera, bool color, Search search, const
   h.depth = take(camera.height * camera.width);
   if (color) h.color = take(camera.height * camera.width);
   if (search == kTreeSearch) {
-    h.region_rows = ceil_div(camera.height, 64);
-    h.regions = h.region_rows * ceil_div(camera.width, 64);
+    h.region_columns = ceil_div(camera.width, 64);
+    h.regions = h.region_columns * ceil_div(camera.height, 64);
     const int64_t tiles = h.regions * kFan;
     h.slices = take(tiles * 3);
     h.points = take(tiles * kFan * kLeafWords);

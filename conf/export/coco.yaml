@@ -1,0 +1,2 @@
+# The objects' 2D boxes, with their images.
+coco: true

@@ -1,0 +1,2 @@
+# The original's image and HHA tensors, mesh list and height table.
+marvin: true

@@ -1,0 +1,49 @@
+"""A scene as VoteNet and MMDetection3D see it: in SUN RGB-D's own frame, with boxes by heading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dss_core import boxes, camera
+from dss_core.arrays import Array
+from dss_core.boxes import CENTRE
+from dss_core.scene import MAX_DEPTH, Scene
+from dss_core.targets.regression import paired_half
+
+
+@dataclass(frozen=True)
+class OfficialScene:
+    scene: Scene  # for its images
+    K: Array
+    R: Array
+    boxes: Array  # [N, 15]
+    headings: Array  # [N]; NaN if unknown
+    labels: Array  # [N], from 0
+
+    @classmethod
+    def of(
+        cls, scene: Scene, turn: float, objects: Array, headings: Array, labels: Array
+    ) -> "OfficialScene":
+        """From our frame, by undoing `turn`. Objects with label 0 are left out."""
+        kept, R = labels > 0, camera.turn(-turn) @ scene.R
+        turned = boxes.rotate(objects[kept].astype(float), -turn)
+        return cls(scene, scene.K.astype(float), R, turned, headings[kept] - turn, labels[kept] - 1)
+
+    def points(self, count: int, rng: np.random.Generator) -> Array:
+        """float32 [count, 6]: x, y, z and colour in [0, 1] of random pixels that have depth."""
+        scene, pixels = self.scene, np.flatnonzero(self.scene.depth)
+        pixels = rng.choice(pixels, count, replace=len(pixels) < count)
+        rays = camera.rays(self.K, self.R, np.arange(scene.width), np.arange(scene.height))
+        xyz = rays.reshape(3, -1)[:, pixels] * np.minimum(scene.depth.take(pixels), MAX_DEPTH)
+        rgb = np.zeros((count, 3)) if scene.rgb is None else scene.rgb.reshape(-1, 3)[pixels] / 255
+        return np.hstack([xyz.T, rgb]).astype(np.float32)
+
+    def by_heading(self) -> Array:
+        """float64 [N, 7]: centre; half sizes along the heading, across it and up; the heading in
+        (-π, π]. A box without a heading takes that of its first axis."""
+        headings = np.where(
+            np.isnan(self.headings), np.arctan2(self.boxes[:, 1], self.boxes[:, 0]), self.headings
+        )
+        cos, sin = np.cos(headings), np.sin(headings)
+        half = paired_half(np.c_[cos, sin], self.boxes)
+        return np.c_[self.boxes[:, CENTRE], half, np.arctan2(sin, cos)]

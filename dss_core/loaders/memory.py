@@ -1,0 +1,31 @@
+"""Batch memory that is used again once nothing refers to it; fresh pages cost more than a copy."""
+
+import math
+import weakref
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from dss_core.arrays import Array
+from dss_core.tsdf.devices import empty
+
+
+class Recycler:
+    def __init__(self) -> None:
+        self._free: dict[int, list[Array]] = defaultdict(list)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Recycler, ()
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        try:
+            memory = self._free[size].pop()
+        except IndexError:
+            memory = empty((size,), "uint8", "cpu")
+        # Every view and tensor of the result keeps this array alive, since its base is no array.
+        owner = np.frombuffer(memory.data, dtype)
+        weakref.finalize(owner, self._free[size].append, memory)
+        return owner.reshape(shape)

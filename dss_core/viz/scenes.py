@@ -1,0 +1,160 @@
+"""A scene with its boxes: over its image, from above, and in 3D."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_hex
+
+from dss_core import boxes as box_algebra
+from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.projection import EDGES, NEAR_PLANE
+from dss_core.scene import MAX_DEPTH, Scene
+from dss_core.viz.figures import axes_or_new, colors
+
+
+def _named(
+    boxes: ArrayOrTensor, names: Sequence[str] | None
+) -> tuple[Array, Sequence[str], list[Any]]:
+    """Corners [N, 8, 3], names and colours."""
+    corners = box_algebra.corners(to_numpy(boxes, float))
+    names = [""] * len(corners) if names is None else names
+    return corners, names, colors(names)
+
+
+def _label(ax: Axes, x: float, y: float, name: str, color: Any) -> None:
+    if name:
+        box = {"facecolor": color, "edgecolor": "none", "pad": 1}
+        ax.text(
+            x, y, name[:40], color="white", fontsize=7, bbox=box, clip_on=True, parse_math=False
+        )
+
+
+def _sample(scene: Scene, count: int) -> tuple[Array, Array]:
+    """Up to `count` surface points [N, 3], lowest first, and their colours in [0, 1]."""
+    pixels = np.flatnonzero(scene.surface)
+    pixels = np.random.default_rng(0).choice(pixels, min(count, len(pixels)), replace=False)
+    pixels = pixels[np.argsort(scene.xyz[2].take(pixels))]
+    points = scene.xyz.reshape(3, -1)[:, pixels].T
+    if scene.rgb is None or not scene.rgb.any():
+        return points, np.linspace(0.8, 0.1, len(points))[:, None].repeat(3, axis=1)
+    return points, scene.rgb.reshape(-1, 3)[pixels] / 255
+
+
+def depth_image(depth: Array, ax: Axes | None = None) -> Axes:
+    """Metres, near in yellow; blank where there is no surface."""
+    ax = axes_or_new(ax)
+    ax.imshow(np.ma.masked_where((depth <= 0) | (depth > MAX_DEPTH), depth), cmap="viridis_r")
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def boxes_on_image(
+    scene: Scene,
+    boxes: ArrayOrTensor = (),
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The boxes' edges over the colour image, or over depth if there is none."""
+    ax = depth_image(scene.depth, ax)
+    if scene.rgb is not None and scene.rgb.any():
+        ax.imshow(scene.rgb)
+    (fx, _, cx), (_, fy, cy), _ = scene.K
+    for corners, name, color in zip(*_named(boxes, names), strict=True):
+        ends = (corners @ scene.R)[EDGES]
+        along = np.linspace(
+            ends[:, 0], ends[:, 1], 16, axis=1
+        )  # so that edges can end at the camera
+        right, depth, up = np.moveaxis(along, -1, 0)
+        depth = np.where(depth >= NEAR_PLANE, depth, np.nan)
+        pixels = np.stack([cx - 1 + fx * right / depth, cy - 1 - fy * up / depth], axis=-1)
+        ax.add_collection(
+            LineCollection(list(pixels), colors=[color], linewidths=1.2), autolim=False
+        )
+        shown = pixels[((pixels > (0, 20)) & (pixels < (scene.width, scene.height))).all(axis=-1)]
+        if len(shown):
+            _label(ax, *shown[shown.sum(axis=1).argmin()], name, color)
+    return ax
+
+
+def top_view(
+    scene: Scene,
+    boxes: ArrayOrTensor = (),
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The points and the boxes' footprints from above, with the camera at the origin."""
+    ax, (points, rgb) = axes_or_new(ax), _sample(scene, 30_000)
+    ax.scatter(*points[:, :2].T, c=rgb, s=1.5, linewidths=0)
+    ax.plot(0, 0, "k^", markersize=5)
+    corners, names, tints = _named(boxes, names)
+    ax.add_collection(PolyCollection(list(corners[:, :4, :2]), facecolors="none", edgecolors=tints))
+    for footprint, name, color in zip(corners[:, :4, :2], names, tints, strict=True):
+        _label(ax, *footprint[footprint[:, 1].argmin()], name, color)
+    ax.set_aspect("equal", "datalim")
+    ax.autoscale_view()
+    ax.tick_params(labelsize=7)
+    return ax
+
+
+def regions_on_image(
+    image: Array,
+    regions: ArrayOrTensor = (),
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """2D boxes [N, 4] (top, bottom, left, right) over an image."""
+    ax, edges = axes_or_new(ax), to_numpy(regions, float).reshape(-1, 4) + np.array([-0.5, 0.5] * 2)
+    ax.imshow(image)
+    ax.set(xticks=[], yticks=[])
+    names = [""] * len(edges) if names is None else names
+    outlines = edges[:, [[2, 0], [3, 0], [3, 1], [2, 1]]]
+    ax.add_collection(
+        PolyCollection(list(outlines), facecolors="none", edgecolors=colors(names)), autolim=False
+    )
+    for outline, name, color in zip(outlines, names, colors(names), strict=True):
+        _label(ax, *outline[3], name, color)
+    return ax
+
+
+def scene_3d(
+    scene: Scene,
+    boxes: ArrayOrTensor = (),
+    names: Sequence[str] | None = None,
+    points: int = 40_000,
+) -> Any:
+    """A plotly figure that can be turned."""
+    import plotly.graph_objects as go
+
+    xyz, rgb = _sample(scene, points)
+    marker = {
+        "size": 1.5,
+        "color": [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (rgb * 255).astype(int)],
+    }
+    traces = [
+        go.Scatter3d(
+            **dict(zip("xyz", xyz.T, strict=True)),
+            mode="markers",
+            marker=marker,
+            showlegend=False,
+            hoverinfo="skip",
+        )
+    ]
+    for corners, name, color in zip(*_named(boxes, names), strict=True):
+        path = np.pad(corners[EDGES], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(
+            -1, 3
+        )
+        line = {"color": to_hex(color), "width": 4}
+        traces.append(
+            go.Scatter3d(
+                **dict(zip("xyz", path.T, strict=True)),
+                mode="lines",
+                line=line,
+                name=html.escape(name, quote=False),
+            )
+        )
+    view = {"aspectmode": "data", "camera": {"eye": {"x": 0, "y": -1.8, "z": 0.9}}}
+    return go.Figure(traces, {"scene": view, "margin": {"l": 0, "r": 0, "t": 0, "b": 0}})

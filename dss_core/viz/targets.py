@@ -1,0 +1,44 @@
+"""Anchors, and how they fit the objects."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from dss_core.arrays import Array
+from dss_core.formats.anchor_bin import AnchorTargets
+from dss_core.targets.anchors import AnchorGrid
+from dss_core.viz.figures import axes_or_new
+
+
+def anchor_overlaps(
+    targets: AnchorTargets, grid: AnchorGrid | None = None, ax: Axes | None = None
+) -> Axes:
+    """From above, the best overlap of the kept anchors at each position; blank where none is kept.
+
+    With `grid` the axes are in metres.
+    """
+    ax, (_, x, y, _) = axes_or_new(ax), targets.index.T
+    shape = grid.shape[1:3] if grid else (int(x.max(initial=0)) + 1, int(y.max(initial=0)) + 1)
+    best = np.full(shape, -1.0)
+    np.maximum.at(best, (x, y), np.nan_to_num(targets.overlap))
+    xs, ys = grid.axes(0)[:2] if grid else map(np.arange, shape)
+    mesh = ax.pcolormesh(xs, ys, np.ma.masked_less(best.T, 0), cmap="YlOrRd", vmin=0, vmax=0.7)
+    ax.figure.colorbar(mesh, ax=ax, label="best overlap")
+    ax.set_aspect("equal")
+    return ax
+
+
+def box_sizes(
+    half_sizes: Array, anchor_half_sizes: Array, height: bool = False, ax: Axes | None = None
+) -> Axes:
+    """Objects [N, 3] against anchors [A, 3]: the longer side by the shorter, or by the `height`."""
+    ax = axes_or_new(ax)
+    for half, style in (
+        (half_sizes, {"s": 9, "alpha": 0.5, "linewidths": 0, "label": "objects"}),
+        (anchor_half_sizes, {"s": 45, "marker": "+", "color": "crimson", "label": "anchors"}),
+    ):
+        other = half[:, 2] if height else half[:, :2].min(axis=1)
+        ax.scatter(2 * half[:, :2].max(axis=1), 2 * other, **style)  # type: ignore[arg-type]
+    ax.set(xlabel="longer side (m)", ylabel="height (m)" if height else "shorter side (m)")
+    ax.set(xlim=(0, min(ax.get_xlim()[1], 6)), ylim=(0, min(ax.get_ylim()[1], 4)))
+    ax.legend(fontsize=8)
+    return ax

@@ -1,0 +1,52 @@
+"""Slices of TSDF volumes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from dss_core import tsdf
+from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.scene import Scene
+from dss_core.viz.figures import axes_or_new, panels, title
+
+
+def volume_slice(
+    volume: ArrayOrTensor,
+    axis: int = 2,
+    index: int | None = None,
+    color: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """A slice of a volume [channels, gx, gy, gz] across `axis`, by default the one with the most
+    surface. It shows the signed length of the offset, blue before the surface and red behind it,
+    or with `color` the colour channels."""
+    ax, values = axes_or_new(ax), to_numpy(volume)
+    if index is None:
+        coarse = np.abs(values[:3].astype(np.float32)).sum(axis=0)
+        near = coarse > 0 if len(values) == 1 else (coarse > 0) & (coarse < 0.7 * coarse.max())
+        index = int(np.moveaxis(near, axis, 0).sum(axis=(1, 2)).argmax())
+    plane = values.take(index, axis + 1).astype(np.float32).T
+    if color and len(values) == 6:
+        ax.imshow(plane[..., :2:-1].clip(0, 1), origin="lower")
+    else:
+        length = np.copysign(np.linalg.norm(plane[..., :3], axis=-1), plane[..., 0])
+        most = np.abs(length).max() or 1
+        ax.imshow(length, "RdBu", vmin=-most, vmax=most, origin="lower", interpolation="nearest")
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def encodings(
+    scene: Scene, box: Array, methods: Sequence[str] = tsdf.METHODS, axis: int = 1
+) -> Figure:
+    """The middle slice of one box [15] in every encoding, a row per method."""
+    figure, axes = panels(len(tsdf.ENCODINGS), len(methods), (2.1, 2.3))
+    for ax, (method, name) in zip(
+        axes, ((m, e) for m in methods for e in tsdf.ENCODINGS), strict=True
+    ):
+        volume = tsdf.encode(scene, box[None], encoding=name, method=method)[0]
+        volume_slice(volume, axis, 15, color=True, ax=ax)
+        title(ax, f"{name}\n{method}")
+    return figure
