@@ -5,6 +5,8 @@ defaults:
   - anchors: default
   - proposals: geometry
   - meshes: default
+  - crops: default
+  - images: default
   - export: none  # or several: export=[votenet,coco]
   - experiment: null
 
@@ -15,7 +17,8 @@ on_error: fail  # or skip: finish without damaged scenes and meshes, and list th
 check_disk: true  # refuse to start without room for the output
 report: true
 
-# What to make; what a stage needs is added. There is also proposal_volumes, at 50 MB a scene.
+# What to make; what a stage needs is added. There are also crops, which the demo has, and
+# proposal_volumes, at 110 MB a scene.
 stages: [scenes, anchors, boxes, hha, scene_volumes, object_volumes, synthetic]
 
 # What the box lists of training splits hold for each positive.

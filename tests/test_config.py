@@ -5,6 +5,7 @@ from workflows import dss, snakemake, write_raw
 
 from dss_core import tsdf
 from dss_core.datasets.sample import CLASSES
+from dss_core.images.options import ImageOptions
 from dss_core.meshes.options import HEIGHTS, ViewOptions
 from dss_core.pipeline import compose, overrides
 from dss_core.pipeline.refusal import Refusal
@@ -19,6 +20,7 @@ def config_of(text):
 def test_library_defaults_are_the_workflows():
     config = config_of("")
     assert (config.anchors, config.meshes.view) == (AnchorOptions(), ViewOptions())
+    assert config.images == ImageOptions()
     assert config.dataset.classes == CLASSES
     assert (config.meshes.heights, config.proposals) == (HEIGHTS, ProposalOptions())
 

@@ -9,7 +9,14 @@ import torch
 from workflows import call
 
 from dss_core import DataError
-from dss_core.loaders import Augment, ObjectLoader, ROILoader, RPNLoader, SyntheticLoader
+from dss_core.loaders import (
+    Augment,
+    ImageLoader,
+    ObjectLoader,
+    ROILoader,
+    RPNLoader,
+    SyntheticLoader,
+)
 
 TINY = {"grid": (8, 8, 8), "padding": 1}
 LOADERS = {
@@ -25,6 +32,9 @@ LOADERS = {
         **o,
     ),
     "rpn": lambda run, **o: RPNLoader(run, grid=(8, 8, 8), **o),
+    "images": lambda run, **o: ImageLoader(
+        run, batch_size=20, crop=9, inception=True, jitter=True, **o
+    ),
     "rois": lambda run, **o: ROILoader(run, image_size=(40, 50), **o),
     "synthetic": lambda run, **o: SyntheticLoader(
         run, batch_size=3, batches=5, reuse=2, **TINY, **o

@@ -191,7 +191,7 @@ def test_proposals_take_their_best_objects_targets():
     objects = annotated(blocks[:2], [5, 17], [-0.01, np.nan])
     near = blocks[[0, 1, 2]] + np.float32([*[0] * 9, 0.05, 0, 0, 0.02, 0, -0.03])
     near[1] = near[1, [3, 4, 5, 0, 1, 2, 6, 7, 8, 9, 10, 11, 13, 12, 14]]  # the same box
-    rows = classification.label(scene, near, objects)
+    rows = classification.label(scene, near, objects, ProposalOptions())
     assert rows["label"].tolist() == [5, 17, 0]
     assert rows["orientation"].tolist() == [19, -1, -1]
     np.testing.assert_allclose(
@@ -203,8 +203,15 @@ def test_proposals_take_their_best_objects_targets():
         rows["regression2d"][0].T, [left, top, right - left, bottom - top]
     )
 
+    coded = classification.label(scene, near, objects, ProposalOptions(regression2d="centre_size"))
+    sizes, wanted_sizes = (r[:, [3, 1]] - r[:, [2, 0]] + 1 for r in (own, wanted))
+    shifts = np.array([left + right, top + bottom]).T / 2 / sizes
+    np.testing.assert_allclose(
+        coded["regression2d"][0], np.c_[shifts, np.log(wanted_sizes / sizes)], atol=1e-6
+    )
+
     behind = annotated(boxes.upright((0, -3, 0), (1, 1, 1)), 2)
-    (row,) = classification.label(scene, behind["box"], behind)
+    (row,) = classification.label(scene, behind["box"], behind, ProposalOptions())
     assert (row["label"], row["has_2d"]) == (2, False)
 
 

@@ -21,7 +21,7 @@ from dss_core.targets.anchors import AnchorGrid
 
 def results(run_folder):
     """A run's files, less those that name its raw data's place."""
-    own = ("config.yaml", "manifest.json", ".receipt.json", "report.html")
+    own = ("config.yaml", "manifest.json", "summary.json", ".receipt.json", "report.html")
     return {name: data for name, data in contents(run_folder).items() if name not in own}
 
 
@@ -128,8 +128,8 @@ def test_fronts_and_cores_give_the_same_bytes_and_a_second_run_does_nothing(demo
     output = tmp_path / "it's é (1) {a} #2"
     overrides = " ".join([*SMALL, f"output={output}"])
     assert "device: " in snakemake(overrides, cores=1).stderr
-    assert results(output / "latest") == results(demo_run.folder)
-    assert Run(output / "latest").manifest == demo_run.manifest
+    timeless = {"report.html": b""}
+    assert contents(output / "latest") | timeless == contents(demo_run.folder) | timeless
 
     moved = output.rename(tmp_path / "moved")
     made = entries(moved)
@@ -158,6 +158,10 @@ def test_a_sweep_shares_what_it_does_not_change(tmp_path):
         for run in (tmp_path / "out é/runs").iterdir()
     }
     assert shapes == {(2, 3, 30, 30, 30), (2, 1, 30, 30, 30)}
+    (table,) = (tmp_path / "out é").glob("sweeps/*/sweep.html")
+    assert all(
+        f">{cell}<" in table.read_text() for cell in ("tsdf.encoding", "directional", "closeness")
+    )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["données (1)", "out é"]
 
 

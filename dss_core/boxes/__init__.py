@@ -10,11 +10,13 @@ from dss_core.boxes.algebra import (
     rotate,
     upright,
 )
+from dss_core.boxes.coder import box_coder
 from dss_core.boxes.overlap import iou3d, nms
 
 __all__ = [
     "CENTRE",
     "HALF",
+    "box_coder",
     "canonical",
     "check_boxes",
     "corners",

@@ -16,17 +16,15 @@ from dss_core.formats.limits import check_image_size
 _DAMAGED = "the image is cut off, damaged or of an unknown kind"
 
 
-def image_size(source: StrPath | BinaryIO) -> tuple[int, int]:
-    """(height, width) from the header alone, if it is within the limit."""
+def claimed_size(source: StrPath | BinaryIO) -> tuple[int, int]:
+    """(height, width) from the header alone."""
     try:
         with Image.open(source) as image:
-            width, height = image.size
-    except Image.UnidentifiedImageError:
+            return image.height, image.width
+    except (Image.UnidentifiedImageError, SyntaxError):
         raise ValueError(_DAMAGED) from None
     except Image.DecompressionBombError as error:
         raise ValueError(str(error)) from None
-    check_image_size(height, width)
-    return height, width
 
 
 def is_turned(path: StrPath) -> bool:
@@ -35,9 +33,7 @@ def is_turned(path: StrPath) -> bool:
         return image.getexif().get(ExifTags.Base.Orientation, 1) != 1
 
 
-def _decode(path: StrPath, flags: int) -> Array:
-    data = Path(path).read_bytes()
-    image_size(io.BytesIO(data))
+def decode(data: bytes, flags: int) -> Array:
     # OpenCV checks a PNG's checksums, and Pillow does not.
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
@@ -45,10 +41,16 @@ def _decode(path: StrPath, flags: int) -> Array:
     return image
 
 
+def _read(path: StrPath, flags: int) -> Array:
+    data = Path(path).read_bytes()
+    check_image_size(*claimed_size(io.BytesIO(data)))
+    return decode(data, flags)
+
+
 def read_depth(path: StrPath) -> Array:
     """The uint16 [H, W] values of a 16-bit grey image."""
     with reading(path):
-        image = _decode(path, cv2.IMREAD_UNCHANGED)
+        image = _read(path, cv2.IMREAD_UNCHANGED)
         if image.dtype != np.uint16 or image.ndim != 2:
             channels = 1 if image.ndim == 2 else image.shape[2]
             raise ValueError(
@@ -60,7 +62,7 @@ def read_depth(path: StrPath) -> Array:
 def read_rgb(path: StrPath) -> Array:
     """uint8 RGB [H, W, 3], as stored: an EXIF turn would take it out of line with depth."""
     with reading(path):
-        return _decode(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+        return _read(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def write(path: StrPath, image: Array) -> None:

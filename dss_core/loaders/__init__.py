@@ -2,6 +2,7 @@
 
 from dss_core.loaders.augment import Augment
 from dss_core.loaders.base import Batch, Loader
+from dss_core.loaders.image import ImageLoader
 from dss_core.loaders.objects import ObjectLoader
 from dss_core.loaders.roi import ROILoader
 from dss_core.loaders.rpn import RPNLoader
@@ -10,6 +11,7 @@ from dss_core.loaders.synthetic import SyntheticLoader
 __all__ = [
     "Augment",
     "Batch",
+    "ImageLoader",
     "Loader",
     "ObjectLoader",
     "ROILoader",

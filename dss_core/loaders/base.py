@@ -30,7 +30,7 @@ class StreamOptions(TypedDict, total=False):
 
     seed: int
     device: str | torch.device
-    workers: int
+    workers: int | None
     processes: bool
     prefetch: int
     rank: int
@@ -95,6 +95,10 @@ class Loader(IterableDataset, ABC):
         """What else must agree for a saved position to mean the same."""
         return []
 
+    def _finished(self, batch: Batch) -> Batch:
+        """The last step, once the batch is on its device."""
+        return batch
+
     def __len__(self) -> int:
         if (length := self._length()) is None:
             raise TypeError("this loader is endless")
@@ -152,7 +156,7 @@ class Loader(IterableDataset, ABC):
                     batch = {key: self._handed_over(value) for key, value in batches.pop(0).items()}
                     if epoch == self._epoch:
                         self._step += 1
-                    yield batch
+                    yield self._finished(batch)
         finally:
             made.close()
 

@@ -10,6 +10,7 @@ from dss_core.arrays import Array
 from dss_core.datasets.sample import class_labels
 from dss_core.datasets.sunrgbd_listing import Splits
 from dss_core.formats.lists import BoxListOptions
+from dss_core.images.options import CropOptions, ImageOptions
 from dss_core.meshes.options import Axis, Pixels, ViewOptions
 from dss_core.options import Count, Fraction, Length, Options, Point, PositiveCount, Size
 from dss_core.targets.options import AnchorOptions, ProposalOptions
@@ -32,6 +33,7 @@ StageName = Literal[
     "object_volumes",
     "proposal_volumes",
     "synthetic",
+    "crops",
 ]
 
 
@@ -224,4 +226,6 @@ class Config(Options, frozen=True):
     anchors: AnchorOptions
     proposals: ProposalOptions
     meshes: Meshes
+    crops: CropOptions
+    images: ImageOptions
     export: Exports

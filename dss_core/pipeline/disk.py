@@ -18,7 +18,7 @@ def size_text(size: float) -> str:
 
 
 def _pixels(item: Item) -> int:
-    from dss_core.formats.images import image_size
+    from dss_core.formats.images import claimed_size
 
     with suppress(KeyError, OSError, ValueError):  # a damaged scene is reported by its job
         if "size" in item.details:
@@ -26,7 +26,7 @@ def _pixels(item: Item) -> int:
         elif (path := item.files["depth"]).lower().endswith(".npy"):
             height, width = numeric.read_npy(path).shape[:2]
         else:
-            height, width = image_size(path)
+            height, width = claimed_size(path)
         return height * width
     return _USUAL_PIXELS
 

@@ -61,6 +61,7 @@ def all_stages(config: Config, has_v2: bool = False) -> list[Stage]:
         *_target_stages(config),
         *_volume_stages(config),
         *_synthetic_stages(config),
+        *_crop_stages(config),
         *_export_stages(config, has_v2),
     ]
 
@@ -191,6 +192,24 @@ def _synthetic_stages(config: Config) -> list[Stage]:
     return [
         Stage("synthetic", "synthetic.render", views, measured, "meshes", item_bytes=item_bytes),
         _summary("synthetic_lists", "synthetic.write_lists", _places(), "synthetic", over="meshes"),
+    ]
+
+
+def _crop_stages(config: Config) -> list[Stage]:
+    crops = config.crops
+    share = {"jpeg": 0.1, "png": 0.35, "raw": 1}[crops.encoding]
+    size = 2 * (crops.proposals + 4) * share * 3 * math.prod(crops.size or (200, 200))
+    needs = ("scenes", "boxes", "hha")
+    return [
+        Stage("crops", "crops.cut", _only(crops, config.seed), needs, item_bytes=size),
+        _summary(
+            "crop_databases",
+            "crops.write_databases",
+            _places(),
+            "crops",
+            "box_lists",
+            item_bytes=1.1 * size,
+        ),
     ]
 
 

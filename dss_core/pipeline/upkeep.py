@@ -92,7 +92,7 @@ def _unused(store: Store, folders: list[Path]) -> dict[Path, list[str]]:
     for folder in folders:
         if (receipt := run_folder.read_run_receipt(folder)) is None:
             raise Refusal(
-                f"{folder} has lost its receipt, so what it uses is unknown; run it again or delete it"
+                f"{folder} has lost the receipt of what it uses; run it again or delete it"
             )
         used |= {store.entry(stage, key) for stage, keys in receipt.entries.items() for key in keys}
     unused = {}
@@ -105,8 +105,8 @@ def _unused(store: Store, folders: list[Path]) -> dict[Path, list[str]]:
             continue
         if entry.suffix:  # left by a job that was killed
             unused[entry] = list_files(entry)
-        elif receipt := read_receipt(entry):
-            unused[entry] = [*filter(set(receipt.files).__contains__, list_files(entry)), RECEIPT]
+        elif own := read_receipt(entry):
+            unused[entry] = [*filter(set(own.files).__contains__, list_files(entry)), RECEIPT]
     return unused
 
 

@@ -43,6 +43,7 @@ class ProposalOptions(Options, frozen=True):
     per_anchor: PositiveCount = 105
     limit: PositiveCount = 2000
     positive_iou: Annotated[float, Meta(gt=0, le=1)] = 0.25
+    regression2d: Literal["difference", "centre_size"] = "difference"
     add_objects: bool = True
     jittered_copies: Count = 0
     jitter: Fraction = 0.1

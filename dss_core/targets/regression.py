@@ -3,10 +3,10 @@
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.boxes import CENTRE, HALF
+from dss_core.boxes import CENTRE, HALF, coder
 
 # An untrained network's codes must still give boxes. No true code comes near these.
-_MOST_SHIFT, _MOST_LOG_RATIO, _LEAST_HALF = 50, 4, 1e-3
+_LARGEST_CODE, _LEAST_HALF = np.array([50, 50, 50, 4, 4, 4]), 1e-3
 
 
 def paired_half(sources: Array, objects: Array) -> Array:
@@ -18,8 +18,9 @@ def paired_half(sources: Array, objects: Array) -> Array:
 
 def encode_ratios(anchors: Array, objects: Array) -> Array:
     """The RPN's code [N, 6], row by row for canonical boxes [N, 15]."""
-    shift = (objects[:, CENTRE] - anchors[:, CENTRE]) / anchors[:, HALF]
-    return np.hstack([shift, np.log(paired_half(anchors, objects) / anchors[:, HALF])])
+    return coder.encode(
+        anchors[:, CENTRE], anchors[:, HALF], objects[:, CENTRE], paired_half(anchors, objects)
+    )
 
 
 def encode_differences(proposals: Array, objects: Array) -> Array:
@@ -31,8 +32,10 @@ def encode_differences(proposals: Array, objects: Array) -> Array:
 def decode_ratios(anchors: Array, codes: Array) -> Array:
     """The boxes [N, 15] that the RPN's codes [N, 6] make of canonical anchors."""
     decoded = anchors.copy()
-    decoded[:, CENTRE] += codes[:, :3].clip(-_MOST_SHIFT, _MOST_SHIFT) * anchors[:, HALF]
-    decoded[:, HALF] *= np.exp(codes[:, 3:].clip(-_MOST_LOG_RATIO, _MOST_LOG_RATIO))
+    bounded = codes.clip(-_LARGEST_CODE, _LARGEST_CODE)
+    decoded[:, CENTRE], decoded[:, HALF] = coder.decode(
+        anchors[:, CENTRE], anchors[:, HALF], bounded
+    )
     return decoded
 
 

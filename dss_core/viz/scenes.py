@@ -25,11 +25,18 @@ def _named(
     return corners, names, colors(names)
 
 
-def _label(ax: Axes, x: float, y: float, name: str, color: Any) -> None:
+def _label(ax: Axes, at: Array, name: str, color: Any) -> None:
     if name:
         box = {"facecolor": color, "edgecolor": "none", "pad": 1}
         ax.text(
-            x, y, name[:40], color="white", fontsize=7, bbox=box, clip_on=True, parse_math=False
+            at[0],
+            at[1],
+            name[:40],
+            color="white",
+            fontsize=7,
+            bbox=box,
+            clip_on=True,
+            parse_math=False,
         )
 
 
@@ -76,7 +83,7 @@ def boxes_on_image(
         )
         shown = pixels[((pixels > (0, 20)) & (pixels < (scene.width, scene.height))).all(axis=-1)]
         if len(shown):
-            _label(ax, *shown[shown.sum(axis=1).argmin()], name, color)
+            _label(ax, shown[shown.sum(axis=1).argmin()], name, color)
     return ax
 
 
@@ -88,12 +95,12 @@ def top_view(
 ) -> Axes:
     """The points and the boxes' footprints from above, with the camera at the origin."""
     ax, (points, rgb) = axes_or_new(ax), _sample(scene, 30_000)
-    ax.scatter(*points[:, :2].T, c=rgb, s=1.5, linewidths=0)
+    ax.scatter(points[:, 0], points[:, 1], c=rgb, s=1.5, linewidths=0)
     ax.plot(0, 0, "k^", markersize=5)
     corners, names, tints = _named(boxes, names)
     ax.add_collection(PolyCollection(list(corners[:, :4, :2]), facecolors="none", edgecolors=tints))
     for footprint, name, color in zip(corners[:, :4, :2], names, tints, strict=True):
-        _label(ax, *footprint[footprint[:, 1].argmin()], name, color)
+        _label(ax, footprint[footprint[:, 1].argmin()], name, color)
     ax.set_aspect("equal", "datalim")
     ax.autoscale_view()
     ax.tick_params(labelsize=7)
@@ -116,7 +123,7 @@ def regions_on_image(
         PolyCollection(list(outlines), facecolors="none", edgecolors=colors(names)), autolim=False
     )
     for outline, name, color in zip(outlines, names, colors(names), strict=True):
-        _label(ax, *outline[3], name, color)
+        _label(ax, outline[3], name, color)
     return ax
 
 

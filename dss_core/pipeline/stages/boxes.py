@@ -60,9 +60,7 @@ def propose(context: Context) -> None:
             parts[tables.JITTERED] = proposals.jitter(
                 objects["box"], options.jittered_copies, options.jitter, rng
             )
-        rows = classification.label(
-            scene, np.vstack([*parts.values()]), objects, options.positive_iou
-        )
+        rows = classification.label(scene, np.vstack([*parts.values()]), objects, options)
         rows["source"] = np.repeat([*parts], [len(part) for part in parts.values()])
         rows["score"][: len(scores)] = scores
         with binary.replacing(private_array(context.folder, info.name)) as file:

@@ -1,0 +1,203 @@
+"""Augmented batches from LMDB image databases."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import torch
+
+from dss_core.arrays import Array
+from dss_core.datasets.sample import TRAINING_SPLITS
+from dss_core.errors import DataError, StrPath
+from dss_core.formats import caffe
+from dss_core.formats.database import Database, is_database
+from dss_core.images.options import CROP_OUTPUTS, ImageOptions
+from dss_core.images.transform import DRAWS, Box, Transform, read_targets
+from dss_core.loaders.base import Arrays, Batch, Loader, Map, StreamOptions
+from dss_core.loaders.memory import Recycler
+from dss_core.runs import MANIFEST, Run
+
+_IMAGES_PER_TASK = 8
+
+
+def _plain(value: Any) -> Any:
+    """Hydra's nodes, paths and arrays as the plain values that the schema checks."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return [_plain(item) for item in value]
+    if isinstance(value, Path | torch.dtype):
+        return str(value).removeprefix("torch.")
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class ImageLoader(Loader):
+    """Batches of "image", "label", "index" (the record's place), and any "weight" and extra outputs.
+
+    Args:
+        source: a run with crops, an LMDB database, or with `split_db` a folder of databases.
+        split: the run's split. For a database it only sets the default of `training`.
+        kind: which of a run's crops.
+        training: shuffle and augment; else give every record once, in order.
+        options: an `ImageOptions`, or Hydra's `images` node; by default the run's.
+        **overrides: single options of docs/images.md, and those of every `Loader`.
+
+    Attributes:
+        keys: of the records, by "index".
+    """
+
+    def __init__(
+        self,
+        source: StrPath | Run,
+        split: str = "train",
+        *,
+        kind: Literal["color", "hha"] = "color",
+        training: bool | None = None,
+        options: ImageOptions | Mapping[str, Any] | None = None,
+        **overrides: Any,
+    ) -> None:
+        own = StreamOptions.__optional_keys__ - set(ImageOptions.__struct_fields__)
+        stream = {key: overrides.pop(key) for key in own & set(overrides)}
+        given = (
+            msgspec.to_builtins(options)
+            if isinstance(options, ImageOptions)
+            else _plain(options or {})
+        )
+        if isinstance(source, Run) or Path(source, MANIFEST).exists():
+            run = source if isinstance(source, Run) else Run(source)
+            run.require("crops")
+            run.entries(split)
+            source, config = run.folder / f"crops/{split}_{kind}", run.manifest.config
+            given = (given or config["images"]) | {"num_labels": len(run.manifest.classes)}
+            given["extra_outputs"] = (
+                CROP_OUTPUTS if config["crops"]["record"] == "tensor_protos" else {}
+            )
+        try:
+            self.options = o = msgspec.convert(given | _plain(overrides), ImageOptions)
+        except msgspec.ValidationError as error:
+            raise ValueError(str(error)) from None
+        super().__init__(workers=o.workers, prefetch=o.prefetch, **stream)
+        self.training = split in TRAINING_SPLITS if training is None else training
+        self._transform, self._memory = Transform(o), Recycler()
+
+        paths = [Path(source).expanduser()]
+        if o.split_db:
+            paths = sorted(filter(is_database, paths[0].glob("*")))
+            if len(paths) < self.world_size:
+                raise DataError(
+                    source, f"split_db needs {self.world_size} databases in it, not {len(paths)}"
+                )
+        databases = [Database(path, o.limit) for path in paths]
+        self._records = [(database, key) for database in databases for key in database.keys][
+            : o.limit
+        ]
+        self.keys = [key for _, key in self._records]
+        ranks = {database: i % self.world_size for i, database in enumerate(databases)}
+        owners = np.array([ranks[database] for database, _ in self._records], int)
+        self._own, self._counts = (
+            np.flatnonzero(owners == self.rank),
+            np.bincount(owners, minlength=self.world_size),
+        )
+        if not self._records or (o.split_db and not self._counts.all()):
+            raise DataError(source, "there are no records" + " for one of the ranks" * o.split_db)
+        self._order: tuple[tuple[int, int], Array] | None = None
+
+        # The first record fixes the size where there is no crop, and shows wrong options early.
+        with self._blaming(0):
+            image, self._example, box = self._read(0)
+            size = self._transform.windows(image, box, None)[2]
+        self._shape = (1 if self.training else o.test_views, o.channels, *size)
+
+    @contextmanager
+    def _blaming(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            database, key = self._records[index]
+            raise DataError(database.path, f"record {repr(key)[1:]}: {error}") from error
+
+    def _read(self, index: int) -> tuple[caffe.Image, dict[str, Array], Box | None]:
+        database, key = self._records[index]
+        record, kind = database[key], self.options.record
+        is_protos = caffe.is_tensor_protos(record) if kind == "auto" else kind == "tensor_protos"
+        image, arrays = (caffe.read_tensor_protos if is_protos else caffe.read_datum)(record)
+        return image, *read_targets(self.options, arrays)
+
+    def _length(self) -> int:
+        if self.options.split_db:
+            return -(-int(self._counts.max()) // self.options.batch_size)
+        return self._steps_through(len(self._records), self.options.batch_size)
+
+    def _identity(self) -> list[Any]:
+        return [len(self._records), self.options.batch_size]
+
+    def _indices(self, epoch: int, step: int) -> Array:
+        known, size, split = self._order, self.options.batch_size, self.options.split_db
+        if known is None or known[0] != (self.seed, epoch):
+            order = self._own if split else np.arange(len(self._records))
+            if self.training:  # a rank with a smaller database starts it again
+                order = np.resize(
+                    self._rng(epoch).permutation(order), self._counts.max() if split else len(order)
+                )
+            known = self._order = ((self.seed, epoch), order)
+        return (
+            known[1][step * size : (step + 1) * size]
+            if split
+            else self._share(known[1], step, size, self.training)
+        )
+
+    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
+        o, indices = self.options, self._indices(epoch, steps[0])
+        views, channels, height, width = self._shape
+        dtype, nhwc = np.uint8 if o.normalise_on_device else np.float32, o.layout == "nhwc"
+        shape = (height, width, channels) if nhwc else (channels, height, width)
+        images = self._memory.empty((len(indices), views, *shape), dtype)
+        planar = images.transpose(0, 1, 4, 2, 3) if nhwc else images
+        targets = {
+            name: np.empty((len(indices), *np.shape(value)), value.dtype)
+            for name, value in self._example.items()
+        }
+
+        def fill(first: int) -> None:
+            for place, index in enumerate(
+                indices[first : first + _IMAGES_PER_TASK].tolist(), first
+            ):
+                with self._blaming(index):
+                    image, found, box = self._read(index)
+                    draws = (
+                        self._rng(epoch, self.keys[index].hex()).random(DRAWS)
+                        if self.training
+                        else None
+                    )
+                    self._transform(image, box, draws, planar[place])
+                    for name, value in found.items():
+                        if value.dtype != targets[name].dtype:
+                            raise ValueError(
+                                f"its {name} is {value.dtype}, unlike the first record's"
+                            )
+                        targets[name][place] = value
+
+        list(each(fill, range(0, len(indices), _IMAGES_PER_TASK)))
+        batch = torch.from_numpy(images if views > 1 else images[:, 0])
+        return [
+            {
+                "image": batch if o.normalise_on_device else batch.to(getattr(torch, o.dtype)),
+                **targets,
+                "index": indices,
+            }
+        ]
+
+    def _finished(self, batch: Batch) -> Batch:
+        if self.options.normalise_on_device:
+            shape = (-1,) if self.options.layout == "nhwc" else (-1, 1, 1)
+            mean, gain = (
+                torch.from_numpy(v).to(self.device, non_blocking=True).view(shape)
+                for v in (self._transform.mean, self._transform.gain)
+            )
+            batch["image"] = (
+                (batch["image"] - mean).mul_(gain).to(getattr(torch, self.options.dtype))
+            )
+        return batch
