@@ -77,7 +77,8 @@ def test_bad_options_are_refused_in_one_line(text, message):
 
 
 @pytest.mark.skipif(tsdf.gpu_count() > 0, reason="there is a GPU")
-def test_cuda_without_a_gpu_is_refused():
+def test_cuda_without_a_gpu_is_refused(monkeypatch):
+    monkeypatch.setenv("PATH", "")  # no cluster either
     with pytest.raises(Refusal, match="device=cuda"):
         survey(config_of("device=cuda"))
 

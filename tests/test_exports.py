@@ -190,7 +190,7 @@ def test_v2_labels(tmp_path):
     run = Run(tmp_path / "out/latest")
     table = run.objects("train")
     assert (table["starts"].tolist(), table["label"].tolist()) == ([0, 0, 3, 3], [16] * 3)
-    np.testing.assert_allclose(table["box"], sample.boxes, atol=1e-6)
+    np.testing.assert_allclose(table["box"], boxes.canonical(sample.boxes), atol=1e-6)
     np.testing.assert_allclose(table["heading"], -np.pi / 2)
     assert run.manifest.unlabelled == ["SUNRGBD/kv/absent from v2"]
     assert (run.folder / "exports/sunrgbd_pc_bbox_votes_50k_v2_val").is_dir()

@@ -367,7 +367,7 @@ def huge(suffix):
 @pytest.mark.parametrize(
     ("record", "cause"),
     [
-        (caffe.write_tensor_protos(picture(), LABEL)[:-9], "not a whole TensorProtos"),
+        (caffe.write_tensor_protos(picture(), LABEL)[:-3], "not a whole TensorProtos"),
         (b"\x08\x03\x10\x09\x18\x09\x22\x01\x00", "not a grey or colour image"),
         ((encoded(picture(), ".jpg")[:-700], LABEL), "Premature end"),
         ((encoded(picture())[:-700], LABEL), "cut off"),

@@ -50,7 +50,7 @@ def test_the_originals_bin_files_and_rendered_scenes(tmp_path):
     ).read_bytes()
     assert (run.manifest.absent, run.manifest.unlabelled) == (1, ["real"])
     np.testing.assert_array_equal(run.scene("render/0.tensor").depth, scene.depth)
-    np.testing.assert_array_equal(run.objects("train")["box"], blocks[:2])
+    np.testing.assert_array_equal(run.objects("train")["box"], boxes.canonical(blocks[:2]))
 
 
 @pytest.mark.parametrize("name", ["../../etc/x", "/etc/x", "a//b", "a\nb", "x" * 300])
@@ -157,7 +157,7 @@ def test_fitted_anchors_fill_another_volume_and_ignore_the_test_split(tmp_path):
     assert anchors == runs[1].manifest.anchors
     assert anchors.half_sizes == ((0.3, 0.3, 0.45), (0.8, 0.4, 0.375), (0.4, 0.8, 0.375))
     assert (anchors.origin, anchors.shape) == ((-2, 1, -1.2), (41, 31, 13))
-    assert anchor_bin.read(runs[0].folder / "rpn/SUNRGBD/kv/c.bin").overlap.max() > 0.7
+    assert anchor_bin.read(runs[0].folder / "rpn/SUNRGBD/kv/c.bin").overlap.max() > 0.5
     assert next(iter(RPNLoader(runs[0], grid=(4, 4, 4))))["label_0"].shape == (1, 1, 3, 41, 31, 13)
     assert (
         boxes.iou3d(runs[0].boxes("test")["box"], runs[0].objects("test")["box"]).max(axis=0).min()

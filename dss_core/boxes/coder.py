@@ -80,7 +80,8 @@ def box_coder(
         raise ValueError(f"prior_box must have shape [M, 4], not {list(prior.shape)}")
     if variances and variances[0].shape not in ((4,), prior.shape):
         raise ValueError(
-            f"prior_box_var must be four numbers or {list(prior.shape)}, not {list(variances[0].shape)}"
+            f"prior_box_var must be four numbers or {list(prior.shape)}, "
+            f"not {list(variances[0].shape)}"
         )
     if encoding and target.shape[1:] != (4,):
         raise ValueError(f"to encode, target_box must be [N, 4], not {list(target.shape)}")

@@ -54,7 +54,7 @@ def _scaled_size(o: ImageOptions, height: int, width: int, draw: float) -> tuple
 def choose(
     o: ImageOptions, height: int, width: int, draws: Sequence[float] | None
 ) -> tuple[list[Window], tuple[int, int]]:
-    """The windows on an image, and the size that each is resampled to. Without `draws`, testing's."""
+    """The windows on an image, and the size that each becomes. Without `draws`, testing's."""
     mirror = draws is not None and o.mirror and draws[40] < 0.5
     if (
         draws is not None

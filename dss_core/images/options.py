@@ -10,9 +10,15 @@ from dss_core.formats.limits import MAX_IMAGE_SIDE
 from dss_core.options import Count, Fraction, Options, PositiveCount
 
 Side = Annotated[int, Meta(ge=1, le=MAX_IMAGE_SIDE)]
+# A fixed-length tuple beside a bounded int crashes msgspec 0.23.
+_Size = Side | Annotated[tuple[Side, ...], Meta(min_length=2, max_length=2)]
 _Level = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Factor = Annotated[float, Meta(gt=0, le=1e6)]
 LabelType = Literal["single", "sparse", "dense", "weighted_sparse", "weighted_single"]
+
+
+def _height_and_width(size: _Size | None) -> tuple[int, int] | None:
+    return (size, size) if isinstance(size, int) else (size[0], size[1]) if size else None
 
 
 class ImageOptions(Options, frozen=True):
@@ -33,12 +39,12 @@ class ImageOptions(Options, frozen=True):
     bounding_box: tuple[Count, Count, Side, Side] | None = None
     scale: Side | None = None
     min_size: Side | None = None
-    original_size: Side | tuple[Side, Side] | None = None
+    original_size: _Size | None = None
     warp: bool = False
     random_scale: tuple[Side, Side] | None = None
     size_jitter: tuple[Side, Side] | None = None
     inception: bool = False
-    crop: Side | tuple[Side, Side] | None = 224
+    crop: _Size | None = 224
     mirror: bool = False
     test_views: Annotated[int, Meta(ge=1, le=9)] = 1
 
@@ -65,12 +71,11 @@ class ImageOptions(Options, frozen=True):
 
     @property
     def crop_size(self) -> tuple[int, int] | None:
-        return (self.crop, self.crop) if isinstance(self.crop, int) else self.crop
+        return _height_and_width(self.crop)
 
     @property
     def fixed_size(self) -> tuple[int, int] | None:
-        size = self.original_size
-        return (size, size) if isinstance(size, int) else size
+        return _height_and_width(self.original_size)
 
     def __post_init__(self) -> None:
         if problem := next(filter(None, self._problems()), None):

@@ -62,7 +62,9 @@ def _read_label(o: ImageOptions, label: Array, weights: Array | None) -> dict[st
         raise ValueError(f"its label does not fit label_dtype={dtype}")
     if "single" not in o.label_type:
         return {"label": typed}
-    return {"label": typed[0]} | ({} if weights is None else {"weight": np.float32(weights[0])})  # type: ignore[dict-item]
+    return {"label": typed[0]} | (
+        {} if weights is None else {"weight": weights.astype(np.float32)[0]}
+    )
 
 
 class Transform:
@@ -109,7 +111,8 @@ class Transform:
         o, (box, windows, size) = self._options, self.windows(image, box, draws)
         if size != out.shape[2:]:
             raise ValueError(
-                f"it gives {list(size)} pixels, and the first record {list(out.shape[2:])}; set a crop or original_size"
+                f"it gives {list(size)} pixels, and the first record {list(out.shape[2:])}; "
+                "set a crop or original_size"
             )
         shrink = min(windows[0].height / size[0], windows[0].width / size[1])
         pixels, factor = decode.pixels_of(image, o.channels, shrink)

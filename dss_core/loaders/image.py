@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
 
 
 class ImageLoader(Loader):
-    """Batches of "image", "label", "index" (the record's place), and any "weight" and extra outputs.
+    """Batches of "image", "label", "index" (the record's place), and any weight and extras.
 
     Args:
         source: a run with crops, an LMDB database, or with `split_db` a folder of databases.

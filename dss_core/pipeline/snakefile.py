@@ -22,7 +22,7 @@ def attach(workflow: Any) -> Schedule:
             os.environ[schedule.VARIABLE] = str(_plan(workflow, stack))
     data = Path(os.environ[schedule.VARIABLE], schedule.FILE).read_bytes()
     planned = msgspec.msgpack.decode(data, type=Schedule)
-    if planned.gpus and "gpu" not in workflow.global_resources and workflow.local_exec:
+    if planned.gpus and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", planned.gpus)
     return planned
 

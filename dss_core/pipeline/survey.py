@@ -1,5 +1,6 @@
 """Checks a config against this machine and its raw data. Nothing is written."""
 
+import shutil
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -92,6 +93,8 @@ def _proposal_file(config: Config, item: Item) -> str:
 
 def _choose_device(wanted: str) -> str:
     if wanted != "cpu" and tsdf.gpu_count():
+        return "cuda"
+    if wanted == "cuda" and shutil.which("sbatch"):  # a login node; its jobs will check
         return "cuda"
     if wanted == "cuda":
         raise Refusal(

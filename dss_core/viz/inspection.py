@@ -139,7 +139,8 @@ def _run(run: Run) -> Found:
         for name, split in manifest.splits.items()
     ]
     lines.append(
-        f"{len(manifest.meshes)} meshes; {len(manifest.failed)} failed, {manifest.absent:,} absent, {len(manifest.unlabelled)} unlabelled"
+        f"{len(manifest.meshes)} meshes; {len(manifest.failed)} failed, "
+        f"{manifest.absent:,} absent, {len(manifest.unlabelled)} unlabelled"
     )
     return Found(
         lines,
@@ -198,7 +199,8 @@ def _anchors(found: anchor_bin.AnchorTargets) -> Found:
     overlaps = (
         "unlabelled"
         if np.isnan(found.overlap).any()
-        else f"{(found.overlap >= 0.35).sum():,} with an overlap from 0.35; the best is {found.overlap.max(initial=0):.2f}"
+        else f"{(found.overlap >= 0.35).sum():,} with an overlap from 0.35; "
+        f"the best is {found.overlap.max(initial=0):.2f}"
     )
     return Found(
         [f"{len(found.index):,} anchors of {len(np.unique(found.index[:, 0]))} types", overlaps],
@@ -315,7 +317,8 @@ def _database(found: Database) -> Found:
         height, width = decode.size_of(image)
         stored = "encoded" if isinstance(image, bytes) else "raw"
         lines.append(
-            f"{repr(key)[1:]}: {stored} {width}×{height}, label {arrays[0][:8].tolist()}, then arrays of {[a.size for a in arrays[1:]]}"
+            f"{repr(key)[1:]}: {stored} {width}×{height}, label {arrays[0][:8].tolist()}, "
+            f"then arrays of {[a.size for a in arrays[1:]]}"
         )
 
     def draw(i: int, ax: Any) -> None:

@@ -16,5 +16,7 @@ for stage in schedule.stages:
         params:
             python=schedule.python,
         shell:
-            "{params.python:q} -m dss_core.pipeline.job jobs/{rule}.{wildcards.shard}"
+            # A job spreads scenes over its threads, so the libraries below it get one each.
+            "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1"
+            " {params.python:q} -m dss_core.pipeline.job jobs/{rule}.{wildcards.shard}"
             " {threads} {log} && touch {output}"

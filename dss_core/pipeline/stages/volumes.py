@@ -15,6 +15,7 @@ from dss_core.pipeline.config import Tsdf
 from dss_core.pipeline.context import Context
 from dss_core.pipeline.locks import locked
 from dss_core.pipeline.records import SceneInfo
+from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.store import private_array
 
 _BATCH_VALUES = 2**25  # bounds memory, however many boxes a scene has
@@ -40,6 +41,10 @@ def _device(context: Context) -> Iterator[str | None]:
         yield None
         return
     count = tsdf.gpu_count()
+    if not count:
+        raise Refusal(
+            f"device=cuda, but {platform.node()} has no GPU that dss-core and torch can use"
+        )
     with ExitStack() as stack:
         for number in range(count):
             with suppress(BlockingIOError):
