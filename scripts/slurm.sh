@@ -32,6 +32,12 @@ NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=8000
 PartitionName=main Nodes=ALL Default=YES State=UP
 CONF
 
+# Snakemake clears SLURM_ variables inside jobs, where a cluster would have /etc/slurm/slurm.conf.
+mkdir "$work/bin"
+printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" > "$work/bin/srun"
+chmod +x "$work/bin/srun"
+export PATH=$work/bin:$PATH
+
 (umask 077 && head -c 128 /dev/urandom > "$work/munge.key")
 munged --foreground --key-file "$work/munge.key" --socket "$work/munge.socket" \
   --pid-file "$work/munged.pid" --seed-file "$work/munged.seed" &> "$work/munged.log" &

@@ -1,4 +1,4 @@
-"""Kill the demo at seeded random moments; the same command must then give an undisturbed run's bytes.
+"""Kill the demo at seeded random moments; the same command must then give a calm run's bytes.
 
     python scripts/stress.py [TRIALS]
 

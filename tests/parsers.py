@@ -1,4 +1,4 @@
-"""Every parser that we wrote, with a valid file to start from. Tests and scripts/fuzz.py mutate them."""
+"""Every parser that we wrote, with a valid file for the tests and scripts/fuzz.py to mutate."""
 
 import json
 

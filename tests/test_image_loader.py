@@ -11,7 +11,7 @@ from workflows import ROOT
 
 from dss_core import DataError
 from dss_core.formats import caffe, database
-from dss_core.images import geometry, kernels
+from dss_core.images import decode, geometry, kernels
 from dss_core.images.options import ImageOptions
 from dss_core.loaders import ImageLoader
 
@@ -134,6 +134,20 @@ def test_a_large_jpeg_decoded_small_looks_the_same(write):
             0
         ].numpy()
         assert np.abs(found - area(image, side, side)).mean() < 3
+
+
+@pytest.mark.parametrize(
+    "flags", [[], [cv2.IMWRITE_JPEG_PROGRESSIVE, 1], [cv2.IMWRITE_JPEG_RST_INTERVAL, 3]]
+)
+def test_decoding_only_the_rows_needed_changes_none_of_them(flags):
+    data = cv2.imencode(".jpg", picture(301, 200), flags)[1].tobytes()
+    whole = decode.pixels_of(data, 3, rows=301)[0]
+    assert np.abs(whole.astype(int) - cv2.imdecode(np.frombuffer(data, np.uint8), 1)).mean() < 3
+    for rows in (1, 77, 128, 300):
+        np.testing.assert_array_equal(decode.pixels_of(data, 3, rows=rows)[0][:rows], whole[:rows])
+        with pytest.raises(ValueError, match="Premature end"):
+            decode.pixels_of(data[:-300], 3, rows=rows)
+    assert flags or len(decode.pixels_of(data, 3, rows=77)[0]) == 77
 
 
 def test_training_takes_every_crop_and_mirror(write):

@@ -1,5 +1,6 @@
 """One record of an image database, as a network takes it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -115,7 +116,8 @@ class Transform:
                 "set a crop or original_size"
             )
         shrink = min(windows[0].height / size[0], windows[0].width / size[1])
-        pixels, factor = decode.pixels_of(image, o.channels, shrink)
+        rows = None if draws is None else math.ceil(box[0] + windows[0].top + windows[0].height)
+        pixels, factor = decode.pixels_of(image, o.channels, shrink, rows)
         planes = np.empty(out.shape[1:], np.float32)
         for (top, left, height, width, mirror), target in zip(windows, out, strict=True):
             part = (

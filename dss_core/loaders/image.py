@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import torch
 
+from dss_core import seeds
 from dss_core.arrays import Array
 from dss_core.datasets.sample import TRAINING_SPLITS
 from dss_core.errors import DataError, StrPath
@@ -20,7 +21,7 @@ from dss_core.loaders.base import Arrays, Batch, Loader, Map, StreamOptions
 from dss_core.loaders.memory import Recycler
 from dss_core.runs import MANIFEST, Run
 
-_IMAGES_PER_TASK = 8
+_IMAGES_PER_TASK = 16
 
 
 def _plain(value: Any) -> Any:
@@ -168,9 +169,7 @@ class ImageLoader(Loader):
                 with self._blaming(index):
                     image, found, box = self._read(index)
                     draws = (
-                        self._rng(epoch, self.keys[index].hex()).random(DRAWS)
-                        if self.training
-                        else None
+                        seeds.uniforms(DRAWS, self.seed, epoch, index) if self.training else None
                     )
                     self._transform(image, box, draws, planar[place])
                     for name, value in found.items():

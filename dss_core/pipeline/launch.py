@@ -43,7 +43,10 @@ def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
         given = Path(options.profile)
         profile = given if given.exists() or not (_PROFILES / given).exists() else _PROFILES / given
         flags += ["--profile", str(profile.resolve() if profile.exists() else profile)]
-    flags += ["--dry-run"] if options.dry_run else ["--quiet", "rules", "host", "reason"]
+    if options.dry_run:
+        flags.append("--dry-run")
+    elif not options.profile:  # local jobs show their own errors
+        flags += ["--quiet", "rules", "host", "reason"]
     flags += snakemake_flags
     if not options.multirun:
         return _execute(survey.survey(configs[0]), flags)
