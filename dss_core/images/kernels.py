@@ -3,6 +3,7 @@
 import numpy as np
 
 from dss_core.arrays import Array
+from dss_core.images.lanes import blend
 from dss_core.jit import inlined, kernel, reordering
 
 _GREY = np.array([0.114, 0.587, 0.299])  # of B, G, R
@@ -45,7 +46,7 @@ def resample(
     first_columns, weights = _overlaps(left, width, columns, source.shape[1])
     taps, start = weights.shape[1], first_columns[0] * channels
     offsets = (first_columns * channels - start).astype(np.uint32)
-    line = np.empty(offsets[-1] + taps * channels, np.float32)
+    line = np.zeros(offsets[-1] + taps * channels + 1, np.float32)[:-1]  # blend reads one more
     if mirror:
         offsets, weights = offsets[::-1].copy(), weights[::-1].copy()
     flat = source.reshape(source.shape[0], -1)
@@ -81,13 +82,10 @@ def _three_channels(
 ) -> None:
     """Called with a constant `taps`, its inner loop is unrolled."""
     for x in range(len(offsets)):
-        blue = green = red = np.float32(0)
+        total = (np.float32(0), np.float32(0), np.float32(0), np.float32(0))
         for tap in range(taps):
-            at, weight = np.uint64(offsets[x]) + np.uint64(3 * tap), weights[x, tap]
-            blue += weight * line[at]
-            green += weight * line[at + np.uint64(1)]
-            red += weight * line[at + np.uint64(2)]
-        b[x], g[x], r[x] = blue, green, red
+            total = blend(line, offsets[x] + 3 * tap, weights[x, tap], total)
+        b[x], g[x], r[x] = total[0], total[1], total[2]
 
 
 @reordering
