@@ -127,7 +127,7 @@ def main(size=1000):
             (", `reuse=1`", {"reuse": 1}),
             (", augmented", {"augment": Augment()}),
         ):
-            count = 8 * options.get("reuse", 8)
+            count = 8 * options.get("reuse", 12)
             speed = rate(ObjectLoader(run, "all", batches=count, **options), count)
             row(f"`ObjectLoader`{name}, boxes", f"{speed:,.0f}", f"{speed / plain:.0%}")
         speed = rate(ObjectLoader(run, "all", training=False), 32)

@@ -17,7 +17,10 @@ def is_tensor(value: object) -> bool:
 
 def to_numpy(value: ArrayOrTensor, dtype: DTypeLike | None = None) -> Array:
     """A C-contiguous array, copied only if need be."""
-    return np.asarray(value.detach().cpu() if is_tensor(value) else value, dtype, order="C")
+    if is_tensor(value):
+        value = value.detach().cpu()
+        value = value.float() if value.dtype == sys.modules["torch"].bfloat16 else value
+    return np.asarray(value, dtype, order="C")
 
 
 def like(result: Array, *inputs: ArrayOrTensor) -> ArrayOrTensor:

@@ -75,6 +75,7 @@ def test_tensors_give_tensors_and_empty_gives_empty(device):
     result = boxes.iou3d(torch.from_numpy(some).to(device), some)
     assert result.device.type == device
     np.testing.assert_array_equal(result.cpu(), boxes.iou3d(some, some))
+    assert boxes.nms(some, torch.arange(5.0).bfloat16(), 1).tolist() == [4, 3, 2, 1, 0]
     assert boxes.iou3d(some, some[:0]).shape == (5, 0)
     assert boxes.iou3d([], some).shape == (0, 5)
 
