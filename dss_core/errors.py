@@ -22,12 +22,12 @@ class DataError(ValueError):
 
 @contextmanager
 def reading(path: StrPath) -> Iterator[None]:
-    """Blame `path` for any ValueError or OSError raised inside."""
+    """Blame `path` for any error inside that its content or absence could cause."""
     try:
         yield
     except DataError:
         raise
     except OSError as error:
         raise DataError(path, error.strerror or str(error)) from error
-    except ValueError as error:
+    except (ValueError, OverflowError, RecursionError) as error:
         raise DataError(path, str(error)) from error

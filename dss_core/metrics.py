@@ -8,6 +8,7 @@ import numpy as np
 
 from dss_core import boxes
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
+from dss_core.errors import StrPath
 from dss_core.runs import Run
 from dss_core.targets import regression
 from dss_core.targets.tables import PROPOSAL
@@ -36,10 +37,11 @@ class Scores:
 
 
 def refine(
-    run: Run, proposals: ArrayOrTensor, labels: ArrayOrTensor, codes: ArrayOrTensor
+    run: StrPath | Run, proposals: ArrayOrTensor, labels: ArrayOrTensor, codes: ArrayOrTensor
 ) -> ArrayOrTensor:
     """Apply the object network's regression [N, 6·C], in the slots of `labels` [N], to a batch's
     "box" [N, 15]. Background boxes stay as they are."""
+    run = Run.of(run)
     chosen, sources = to_numpy(labels, np.int64), to_numpy(proposals, np.float32)
     slots = to_numpy(codes, np.float32).reshape(len(chosen), len(run.manifest.classes), 6)
     metres = run.standardiser.restore("regression", slots[np.arange(len(chosen)), chosen], chosen)
@@ -90,7 +92,7 @@ def average_precision(scenes: Iterable[tuple[Array, Array, Array]], iou: float =
 
 
 def evaluate(
-    run: Run,
+    run: StrPath | Run,
     split: str,
     results: Mapping[str, Detections | ArrayOrTensor] | None = None,
     iou: float = 0.25,
@@ -103,6 +105,7 @@ def evaluate(
             left out has none. By default, the run's own proposals, without added objects.
         top: use only each scene's first so many proposals.
     """
+    run = Run.of(run)
     entries, table, classes = run.entries(split), run.objects(split), run.manifest.classes
     if results is None:
         own = run.boxes(split)

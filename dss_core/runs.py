@@ -84,6 +84,14 @@ class Run:
                 raise ValueError(f"its format {version} needs a later release of dss-core")
             self.manifest = msgspec.json.decode(data, type=Manifest)
 
+    @classmethod
+    def of(cls, source: "StrPath | Run") -> "Run":
+        return source if isinstance(source, Run) else cls(source)
+
+    @staticmethod
+    def is_one(source: "StrPath | Run") -> bool:
+        return isinstance(source, Run) or Path(source, MANIFEST).expanduser().exists()
+
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
 

@@ -3,22 +3,30 @@
 pip install atheris; python scripts/fuzz.py [-max_total_time=300] [other libFuzzer flags]
 """
 
+import gc
 import sys
 import tempfile
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 
 import atheris
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-# Numba cannot compile instrumented functions.
-with atheris.instrument_imports(include=["dss_core"], exclude=["dss_core.formats.list_kernels"]):
-    from parsers import PARSERS
+from parsers import PARSERS
 
 from dss_core import DataError
 
 NAMES = list(PARSERS)
+
+
+def instrument():
+    """Function by function, since atheris's import hook does not see an editable install."""
+    for value in gc.get_objects():
+        is_ours = type(value) is FunctionType and (value.__module__ or "").startswith("dss_core")
+        if is_ours and "dss_core" in value.__code__.co_filename:
+            atheris.instrument_func(value)
 
 
 def main(folder):
@@ -35,6 +43,7 @@ def main(folder):
         write(folder / name)
         read(folder / name)
         (folder / "corpus" / name).write_bytes(bytes([number]) + (folder / name).read_bytes())
+    instrument()
     warnings.simplefilter("ignore")
     flags = ["-max_total_time=300", "-timeout=10", f"-artifact_prefix={tempfile.gettempdir()}/"]
     atheris.Setup([sys.argv[0], *flags, *sys.argv[1:], str(folder / "corpus")], read_one)

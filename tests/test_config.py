@@ -65,6 +65,8 @@ def test_paths_stay_text(path, form):
         ("dataset.root=/data", "set dataset="),
         ("dataset=sunrgbd dataset.root=/no/such", "dataset.root: /no/such: no such folder"),
         ("meshes.root=/no/such", "meshes.root: /no/such: no such folder"),
+        ("experiment=lean meshes.root=/no/such", "meshes.root: /no/such"),
+        ("images.mean_file=/no/such", "images.mean_file: /no/such"),
         ("meshes.up=+y", "up and front"),
         ("seed", "key=value"),
         ("seed=1,2", "sweep"),

@@ -6,7 +6,7 @@ from generated import FLOOR, block_room, box_depth
 from workflows import dss
 
 from dss_core import DataError, boxes, camera, gravity
-from dss_core.datasets import box_table, frames
+from dss_core.datasets import box_table, frames, frames_listing
 from dss_core.formats import images
 from dss_core.pipeline import compose, overrides
 from dss_core.pipeline.refusal import Refusal
@@ -211,7 +211,7 @@ def test_splits_keep_sequences_whole_or_follow_files(tmp_path):
     write_frames(tmp_path, *(f"walk {n}/depth/{i}" for n in range(5) for i in range(2)), color=True)
     splits = {name: item.split for name, (item, _) in read(tmp_path, "color=aligned").items()}
     assert len({(name[:6], split) for name, split in splits.items()}) == 5
-    assert [*splits.values()].count("test") == 2
+    assert set(splits.values()) == {"train", "test"}
 
     (tmp_path / "train.txt").write_text("\ufeffwalk 0\r\n\r\nwalk 1\\depth\\0.png\r\n")
     (tmp_path / "test.txt").write_text("walk 4/")
@@ -226,6 +226,34 @@ def test_splits_keep_sequences_whole_or_follow_files(tmp_path):
         (tmp_path / "test.txt").write_text(line)
         with pytest.raises(Refusal, match=f"test.txt: .*{cause}"):
             read(tmp_path, "color=none")
+
+
+def splits_of(*names):
+    found = frames_listing.find_frames("root", [f"{name}.png" for name in names])
+    return frames_listing.splits_from_paths(found, 0.2)
+
+
+def test_folders_that_name_splits_are_obeyed():
+    names = ("train/depth/0", "a/Testing/depth/0", "valid/b/depth/0", "spare/depth/0")
+    assert splits_of(*names) == dict(zip(names, ("train", "test", "val"), strict=False))
+
+
+def test_copies_of_a_recording_stay_together_and_new_ones_move_no_other():
+    assert set(splits_of("depth/0", "depth_filled/0").values()) == {"all"}
+    names = [f"walk{n}/{kind}/0" for n in range(60) for kind in ("depth", "depth_raw")]
+    splits = splits_of(*names)
+    assert [splits[name] for name in names[::2]] == [splits[name] for name in names[1::2]]
+    assert 12 <= [*splits.values()].count("test") <= 36
+    assert splits_of(*names[:80]).items() <= splits.items()
+
+
+def test_a_misnamed_yaw_in_json_and_a_centre_in_millimetres_are_refused(tmp_path):
+    write_frames(tmp_path, "7")
+    fields = dict(zip(HEADER.split(","), [7, "chair", 0, 0, 2, 1, 1, 1], strict=False))
+    for change, cause in (({"heading": 1}, "unknown column 'heading'"), ({"z": 2100}, "over 30 m")):
+        (tmp_path / "boxes.json").write_text(json.dumps([fields | change]))
+        with pytest.raises(Refusal, match=cause):
+            read(tmp_path, f"boxes_file={tmp_path}/boxes.json")
 
 
 CLEAN = f"{HEADER}\n7,night stand,-0.5,0.25,2,1.5,1,0.75,0.5\n"
@@ -256,6 +284,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     ("data", "cause"),
     [
         (CLEAN.replace(".", ",").encode(), "line 2 has more cells.*decimal commas"),
+        (CLEAN.replace("1.5,", "").encode(), "line 2 has 8 cells"),
         (CLEAN.encode("utf-16"), "save it as UTF-8"),
         (CLEAN.replace("yaw", "angle").encode(), "unknown column 'angle'"),
         (CLEAN.replace("width", "w").encode(), "no line is a header"),

@@ -17,6 +17,8 @@ PIECES = [
     b"\0\0\0\0",
     b"\0\0\x80\x7f",
     b"999999999999",
+    b"9" * 400,
+    b"[" * 5000,
     b"-1",
     b"nan",
     b"[",
@@ -37,7 +39,7 @@ def test_a_mutated_file_is_read_or_refused_in_little_memory(tmp_path, name):
         for trial in range(300):
             data, at = bytearray(valid), int(rng.integers(len(valid)))
             piece = PIECES[trial % len(PIECES)] if trial % 3 else rng.bytes(1)
-            data[at : len(data) if trial % 7 == 0 else at + len(piece)] = piece
+            data[at : len(data) if trial % 7 == 0 else at + min(len(piece), 4)] = piece
             path.unlink()
             path.write_bytes(data)
             with suppress(DataError):

@@ -66,6 +66,12 @@ def test_the_stream_depends_on_seed_and_epoch_but_not_on_workers(make, device):
     assert digest(torch.utils.data.DataLoader(make(), batch_size=None, num_workers=2)) == first
 
 
+def test_a_pickled_loader_gives_the_same_stream(make):
+    loader = make(seed=3, rank=1, world_size=2)
+    loader.set_epoch(2)
+    assert digest(pickle.loads(pickle.dumps(loader))) == digest(loader)
+
+
 def test_resuming_mid_epoch(make):
     whole = make(seed=5)
     expected = digest(whole) + digest(whole) + digest(whole)

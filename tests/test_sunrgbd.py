@@ -128,6 +128,16 @@ def test_scenes_are_found_at_any_depth_but_not_inside_scenes(tmp_path):
     ]
 
 
+def test_misplaced_splits_never_turn_test_scenes_into_training(tmp_path):
+    write_raw(tmp_path)
+    with pytest.raises(DataError, match="it is inside"):
+        list_scenes(tmp_path / "SUNRGBD/kv")
+    (tmp_path / "SUNRGBDtoolbox/traintestSUNRGBD").rename(tmp_path / "SUNRGBDtoolbox/nested")
+    with pytest.raises(DataError, match="need this folder"):
+        list_scenes(tmp_path)
+    assert len(list_scenes(tmp_path, "none").scenes) == 3
+
+
 def test_a_scene_in_two_splits_is_refused(tmp_path):
     write_raw(tmp_path, train=("a",), test=("a",))
     with pytest.raises(DataError, match="two splits"):

@@ -117,7 +117,14 @@ def test_proposals_from_npz_and_mat_files(run_with, tmp_path):
     assert metrics.evaluate(run, "train", top=1).recall == 0.5
 
     np.savez(folder / "a.npz", boxes=np.zeros((1, 15)))
-    assert "a.npz: box 0 must be" in run_with(*overrides, check=False).stderr
+    (folder / "c.npz").unlink()
+    table = run_with(*overrides, check=False).stderr
+    assert "a.npz  proposals: box 0 must be" in table and "c.npz  proposals: No such file" in table
+    skipped = run_with(*overrides, "on_error=skip")
+    assert (len(skipped.manifest.failed), skipped.boxes("test")["starts"].tolist()) == (
+        2,
+        [0, 0, 1],
+    )
 
 
 def test_average_precision_by_hand():

@@ -182,6 +182,16 @@ def test_two_data_sets_with_the_same_names_and_times_never_mix(tmp_path):
     assert runs[0].folder == runs[2].folder
 
 
+def test_a_run_records_the_paths_that_it_was_given_but_redoes_nothing_for_them(tmp_path):
+    write_raw(tmp_path / "raw")
+    dss("run", *on_raw(tmp_path / "raw", tmp_path / "out"))
+    made, moved = entries(tmp_path / "out"), (tmp_path / "raw").rename(tmp_path / "moved")
+    dss("run", *on_raw(moved, tmp_path / "out"), f"meshes.root={moved}")
+    config = Run(tmp_path / "out/latest").manifest.config
+    assert config["dataset"]["root"] == config["meshes"]["root"] == str(moved)
+    assert entries(tmp_path / "out") == made
+
+
 def test_text_as_people_save_it_gives_the_same_result(tmp_path):
     write_raw(tmp_path / "clean")
     write_raw(tmp_path / "saved")

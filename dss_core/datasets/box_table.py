@@ -1,6 +1,7 @@
 """Tables of boxes, in CSV or JSON, as people and spreadsheets save them."""
 
 import csv
+import io
 import json
 import math
 import re
@@ -34,7 +35,7 @@ def read(path: StrPath) -> list[Row]:
         )
         try:
             return [_row(place, record) for place, record in records]
-        except (csv.Error, RecursionError) as error:
+        except csv.Error as error:
             raise ValueError(str(error)) from error
 
 
@@ -52,7 +53,7 @@ def _json_records(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _csv_records(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """The rows below the header, which is the first line that names every required column."""
-    lines = text.split("\n")
+    lines = list(io.StringIO(text))
     for skipped, line in enumerate(lines):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -67,16 +68,14 @@ def _below(
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f"the column {twice[0]} is there twice")
-    # Anything else could be a misspelt yaw or frame, which must not pass for an absent one.
-    known = {"", "frame", *_REQUIRED, *_ANGLES}
-    if (unknown := set(header) - known) and not ("frame" in header and _ANGLES.keys() & header):
-        raise ValueError(f"unknown column {min(unknown)!r}; the columns are {_EXPECTED}")
     width = max(i for i, name in enumerate(header) if name) + 1
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     for cells in reader:
         place, cells = f"line {skipped + reader.line_num}", [cell.strip() for cell in cells]
         if any(cells[width:]):
             raise ValueError(f"{place} has more cells than the header; are there decimal commas?")
+        if any(cells[2:]) and len(cells) < width:
+            raise ValueError(f"{place} has {len(cells)} cells, and the header {width}")
         if any(cells) and [*map(_column, cells)] != header:
             yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
 
@@ -95,6 +94,10 @@ def _number(place: str, column: str, value: Any) -> float:
 
 
 def _row(place: str, record: dict[str, Any]) -> Row:
+    # Anything else could be a misspelt yaw or frame, which must not pass for an absent one.
+    unknown = record.keys() - {"", "frame", *_REQUIRED, *_ANGLES}
+    if unknown and not ("frame" in record and _ANGLES.keys() & record):
+        raise ValueError(f"unknown column {min(unknown)!r}; the columns are {_EXPECTED}")
     frame, name = (
         "" if record.get(k) is None else str(record[k]).strip() for k in ("frame", "class")
     )

@@ -72,7 +72,7 @@ def read_intrinsics(source: StrPath | Sequence[float], size: tuple[int, ...]) ->
             fields = json.loads(Path(source).read_bytes())
             K = np.reshape(np.array(fields["intrinsic_matrix"], float), (3, 3), order="F")
             stated = (fields["height"], fields["width"])
-        except (KeyError, TypeError, RecursionError) as error:
+        except (KeyError, TypeError) as error:
             raise ValueError("expected Open3D's width, height and intrinsic_matrix") from error
         if stated != size:
             raise ValueError(f"it is for {stated[1]}×{stated[0]} images, not {size[1]}×{size[0]}")

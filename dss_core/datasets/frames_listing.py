@@ -1,13 +1,14 @@
 """Finds the frames in a folder, by the words in their files' paths."""
 
 import glob
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from dss_core import seeds
+from dss_core.datasets.sample import split_of_path
 from dss_core.errors import DataError, StrPath, reading
 
 _ROLES = {
@@ -131,11 +132,25 @@ def splits_from_files(folder: Path, finder: FrameFinder) -> dict[str, str]:
     return split_of
 
 
-def splits_by_sequence(frames: list[Frame], test_share: float) -> dict[str, str]:
-    """By frame name. Whole sequences go to the test split; a lone one is the split "all"."""
-    sequences = {frame.sequence for frame in frames}
-    if len(sequences) == 1 or not test_share:
-        return {frame.name: "all" for frame in frames}
-    count = min(max(round(test_share * len(sequences)), 1), len(sequences) - 1)
-    test = set(sorted(sequences, key=lambda name: hashlib.sha256(name.encode()).digest())[:count])
-    return {frame.name: "test" if frame.sequence in test else "train" for frame in frames}
+def splits_from_paths(frames: list[Frame], test_share: float) -> dict[str, str]:
+    """By frame name: as folders such as test/ say or, without any, by whole recordings."""
+    named = {frame.name: split for frame in frames if (split := split_of_path(frame.name))}
+    if named:
+        return named
+    # depth/ and depth_filled/ show the same moments, so folders with a role word do not count.
+    recordings = {
+        frame.name: "/".join(
+            p for p in frame.sequence.split("/") if not _ROLE_OF.keys() & _words(p)
+        )
+        for frame in frames
+    }
+    draws = {name: seeds.uniforms(1, "split", name)[0] for name in set(recordings.values())}
+    if len(draws) == 1 or not test_share:
+        return dict.fromkeys(recordings, "all")
+    # Each has its own draw, so that adding one moves no other, unless a split would be empty.
+    ordered = sorted(draws.values())
+    last = min(max(test_share, ordered[0]), ordered[-2])
+    return {
+        name: "test" if draws[recording] <= last else "train"
+        for name, recording in recordings.items()
+    }

@@ -16,6 +16,12 @@ CLASSES = (
 )
 TRAINING_SPLITS = ("train", "all")
 
+_SPLIT_FOLDERS = (
+    dict.fromkeys(("train", "training"), "train")
+    | dict.fromkeys(("val", "valid", "validation"), "val")
+    | dict.fromkeys(("test", "testing"), "test")
+)
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -43,6 +49,12 @@ class Listing:
     scenes: list[Listed]  # by id
     absent: int = 0  # how many the split files name that are not there
     unlisted: tuple[str, ...] = ()  # those that are there, but in no split
+
+
+def split_of_path(path: str) -> str | None:
+    """The split that a file's folders name, such as "test" for "chair/Testing/a.off"."""
+    folders = (part.strip().casefold() for part in reversed(path.split("/")[:-1]))
+    return next((_SPLIT_FOLDERS[part] for part in folders if part in _SPLIT_FOLDERS), None)
 
 
 def class_labels(

@@ -105,7 +105,7 @@ def _read_objects(path: Path | None) -> tuple[Array, tuple[str, ...], Array]:
         with reading(path):
             try:
                 annotation = json.loads(path.read_bytes())
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 raise ValueError(f"broken JSON: {error}") from error
             if not isinstance(annotation, dict) or not isinstance(annotation.get("objects"), list):
                 raise ValueError('expected a JSON object with a list of "objects"')

@@ -14,6 +14,7 @@ Splits = Literal["official", "trainval", "nyu", "none"]
 
 TOP = "SUNRGBD"
 SPLIT_FOLDER = "SUNRGBDtoolbox/traintestSUNRGBD"
+_NO_SPLITS = "or train on every scene with dataset.splits=none"
 STORED_PREFIX = "/n/fs/sun3d/data/"
 
 
@@ -106,8 +107,17 @@ def list_scenes(root: StrPath, splits: Splits = "official") -> Listing:
         raise DataError(root, "no SUN RGB-D scenes here (folders with intrinsics.txt and depth/)")
     places = [Path(root), Path(root).absolute().parent, top.resolve().parent]
     folder = next((p / SPLIT_FOLDER for p in places if (p / SPLIT_FOLDER).is_dir()), None)
-    if folder is None and splits not in ("official", "none"):
-        raise DataError(Path(root) / SPLIT_FOLDER, f"the {splits} splits need this folder")
+    if folder is None and splits != "none":
+        # Without its splits, test scenes would be trained on; so any sign of them must be followed.
+        toolbox = Path(SPLIT_FOLDER).parent
+        if splits != "official" or any((place / toolbox).exists() for place in places):
+            raise DataError(
+                Path(root) / SPLIT_FOLDER, f"the {splits} splits need this folder; {_NO_SPLITS}"
+            )
+        if above := next((p for p in top.resolve().parents if p.name == TOP), None):
+            raise DataError(
+                root, f"it is inside {above}; give that, with dataset.include; {_NO_SPLITS}"
+            )
     if folder is None or splits == "none":
         return Listing([Listed(name, id, "all") for id, name in enumerate(present, 1)])
 

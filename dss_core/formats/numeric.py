@@ -30,7 +30,7 @@ def structs(value: Any) -> list[dict[str, Any]]:
 def read_npz(path: StrPath) -> dict[str, Array]:
     with reading(path), Path(path).open("rb") as file:
         try:
-            with np.load(file) as archive:
+            with np.lib.npyio.NpzFile(file) as archive:
                 return dict(archive)
         except Exception as error:
             raise ValueError(f"not a whole .npz file of plain arrays: {error}") from error

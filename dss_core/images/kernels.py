@@ -84,7 +84,7 @@ def _three_channels(
     for x in range(len(offsets)):
         total = (np.float32(0), np.float32(0), np.float32(0), np.float32(0))
         for tap in range(taps):
-            total = blend(line, offsets[x] + 3 * tap, weights[x, tap], total)
+            total = blend(line, offsets[x] + 3 * tap, weights[x, tap], total)  # type: ignore[call-arg]
         b[x], g[x], r[x] = total[0], total[1], total[2]
 
 

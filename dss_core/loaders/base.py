@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypedDict
+from functools import partial
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import torch
@@ -57,6 +58,25 @@ class Loader(IterableDataset, ABC):
     """
 
     _group = 1  # consecutive batches that are made together
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        loader = super().__new__(cls)
+        loader._arguments = (arguments, keywords)
+        return loader
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A spawned worker opens the files again, and so shares them."""
+        arguments, keywords = self._arguments
+        reopen = partial(
+            type(self), **keywords | {"rank": self.rank, "world_size": self.world_size}
+        )
+        return (
+            reopen,
+            arguments,
+            {key: vars(self)[key] for key in ("seed", "_epoch", "_step", "_started")},
+        )
 
     def __init__(
         self,

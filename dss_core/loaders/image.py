@@ -19,7 +19,7 @@ from dss_core.images.options import CROP_OUTPUTS, ImageOptions
 from dss_core.images.transform import DRAWS, Box, Transform, read_targets
 from dss_core.loaders.base import Arrays, Batch, Loader, Map, StreamOptions
 from dss_core.loaders.memory import Recycler
-from dss_core.runs import MANIFEST, Run
+from dss_core.runs import Run
 
 _IMAGES_PER_TASK = 16
 
@@ -67,8 +67,8 @@ class ImageLoader(Loader):
             if isinstance(options, ImageOptions)
             else _plain(options or {})
         )
-        if isinstance(source, Run) or Path(source, MANIFEST).exists():
-            run = source if isinstance(source, Run) else Run(source)
+        if Run.is_one(source):
+            run = Run.of(source)
             run.require("crops")
             run.entries(split)
             source, config = run.folder / f"crops/{split}_{kind}", run.manifest.config
@@ -84,6 +84,7 @@ class ImageLoader(Loader):
         self.training = split in TRAINING_SPLITS if training is None else training
         self._transform, self._memory = Transform(o), Recycler()
 
+        assert not isinstance(source, Run)
         paths = [Path(source).expanduser()]
         if o.split_db:
             paths = sorted(filter(is_database, paths[0].glob("*")))

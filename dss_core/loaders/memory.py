@@ -16,9 +16,6 @@ class Recycler:
     def __init__(self) -> None:
         self._free: dict[int, list[Array]] = defaultdict(list)
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Recycler, ()
-
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         try:

@@ -19,7 +19,7 @@ from dss_core.meshes import Renderer, ViewOptions, catalogue, draw_view
 from dss_core.meshes.catalogue import MeshSource
 from dss_core.meshes.options import HEIGHTS, Axis
 from dss_core.meshes.views import measure_heights
-from dss_core.runs import MANIFEST, Run
+from dss_core.runs import Run
 from dss_core.targets.tables import VIEWS
 from dss_core.tsdf.options import is_projective
 
@@ -75,14 +75,16 @@ class SyntheticLoader(Loader):
         options: dict[str, Any] = {"up": "+z", "front": "-y", "heights": HEIGHTS, "view": {}}
         volume: dict[str, Any] = {"synthetic_encoding": "projective", "padding": 3}
         self._furniture_seed, aliases = 0, {}
-        if isinstance(source, Run) or (source is not None and Path(source, MANIFEST).exists()):
-            run = source if isinstance(source, Run) else Run(source)
+        if source is not None and Run.is_one(source):
+            run = Run.of(source)
             config = run.manifest.config
             options, volume, self._furniture_seed = config["meshes"], config["tsdf"], config["seed"]
             classes, aliases = classes or config["dataset"]["classes"], config["dataset"]["aliases"]
             heights = heights or (run if options["heights_from"] == "train" else None)
             source, per_class = options["root"], per_class or options["procedural"].get(split)
 
+        assert not isinstance(source, Run)
+        source = Path(source).expanduser() if source else None
         self.class_names, known = ["background", *(classes or CLASSES)], dict(options["heights"])
         if source is not None and Path(source).is_file():
             found, labels = self._read_list(Path(source), data_root, known)
@@ -217,7 +219,7 @@ class SyntheticLoader(Loader):
 def _measured(source: StrPath | Run | None) -> dict[str, tuple[float, float]]:
     if source is None:
         return {}
-    run = source if isinstance(source, Run) else Run(source)
+    run = Run.of(source)
     tables = [run.objects(split) for split in TRAINING_SPLITS if split in run.manifest.splits]
     if not tables:
         raise DataError(run.folder, "it has no training split to measure heights on")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dss_core import seeds
+from dss_core.datasets.sample import split_of_path
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.meshes import files
 from dss_core.meshes.furniture import FURNITURE, make_furniture
@@ -44,9 +45,9 @@ def in_folder(root: StrPath) -> list[MeshSource]:
     found = []
     # Unlike Path.glob, this follows links and skips hidden files.
     for name in sorted(glob.glob("*/**/*.*", root_dir=root, recursive=True)):  # noqa: PTH207
-        category, second, *_ = name.split("/")
+        category, _, rest = name.partition("/")
         if name.lower().endswith(files.SUFFIXES):
-            split = second.lower() if second.lower() in ("val", "test") else "train"
+            split = split_of_path(rest) or "train"
             found.append(MeshSource(name, category, split, str(Path(root, name))))
     if not found:
         raise DataError(root, f"no meshes here, at <class>/<split>/*{'|'.join(files.SUFFIXES)}")

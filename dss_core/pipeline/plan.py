@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 
-import msgspec
 import xxhash
 from msgspec.structs import replace
 
 from dss_core.formats import binary
-from dss_core.pipeline.config import is_path_option
 from dss_core.pipeline.hashing import ChecksumCache, key_of
 from dss_core.pipeline.locks import locked
 from dss_core.pipeline.records import Item, Job
@@ -52,25 +50,15 @@ def plan(survey: Survey, store: Store) -> list[Job]:
 
     inputs = {name: [*by_shard.values()] for name, by_shard in keys.items()}
     left_out = {over: (found.absent, found.unlisted) for over, found in inventories.items()}
-    run_id = key_of(FORMAT_VERSION, _without_places(msgspec.to_builtins(config)), inputs, left_out)
+    run_id = key_of(
+        FORMAT_VERSION, replace(config, output="", device="auto", check_disk=True), inputs, left_out
+    )
     return [*jobs, Job(PUBLISH, 0, run_id[:12], config, survey.device, inventories, inputs)]
 
 
 def _with_checksums(item: Item, cache: ChecksumCache) -> Item:
     proposals = item.proposals and item.proposals | {"checksum": cache.of(item.proposals)["file"]}
     return replace(item, checksums=cache.of(item.files), proposals=proposals)
-
-
-def _without_places(values: object) -> object:
-    """The options less those that say where data lies and work runs."""
-    if not isinstance(values, dict):
-        return values
-    kept = (
-        key
-        for key in values
-        if not is_path_option(str(key)) and key not in ("device", "check_disk")
-    )
-    return {key: _without_places(values[key]) for key in kept}
 
 
 def _shard(items: list[Item], count: int) -> dict[int, list[Item]]:

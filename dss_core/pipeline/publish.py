@@ -26,7 +26,11 @@ def publish(context: Context) -> None:
     job = context.job
     failures = [
         failure
-        for stage in ("scenes", "synthetic" if "synthetic" in job.inputs else "marvin_meshes")
+        for stage in (
+            "scenes",
+            "boxes",
+            "synthetic" if "synthetic" in job.inputs else "marvin_meshes",
+        )
         for failure in context.notes(stage, "failures", Failure).values()
     ]
     if failures and (

@@ -37,6 +37,13 @@ def survey(config: Config) -> Survey:
         protected += source_of(config).protected()
     if "meshes" in needed:
         inventories["meshes"] = _checked("meshes", lambda: find_meshes(config))
+    # Loaders take these from the run, whatever its stages.
+    for option, path in (
+        ("meshes.root", config.meshes.root),
+        ("images.mean_file", config.images.mean_file),
+    ):
+        if path and not Path(path).exists():
+            raise Refusal(f"{option}: {path}: no such file or folder")
 
     output = Path(config.output)
     for folder in protected:

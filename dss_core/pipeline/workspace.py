@@ -89,6 +89,8 @@ def _announce(survey: Survey, store: Store, jobs: list[Job], pending: list[Job])
     for over, inventory in survey.inventories.items():
         splits = sorted(Counter(item.split for item in inventory.items).items())
         line = f"{len(inventory.items)} {over} ({', '.join(f'{n} {split}' for split, n in splits)})"
+        if "all" in dict(splits):
+            line += '; "all" is a training split, of those that nothing puts in another'
         if inventory.absent:
             line += f"; {inventory.absent} more are in the split files but absent"
         if inventory.unlisted:

@@ -47,7 +47,7 @@ def check_method(method: str) -> str:
 
 
 def check_grid(grid: Sequence[int]) -> list[int]:
-    sides = [operator.index(side) for side in grid]
+    sides = [operator.index(side) for side in ([grid] if isinstance(grid, int) else grid)]
     if len(sides) != 3 or min(sides) < 1 or max(sides) > MAX_GRID_SIDE:
         raise ValueError(f"grid must be three sizes from 1 to {MAX_GRID_SIDE}, not {sides}")
     return sides

@@ -78,7 +78,10 @@ def scene_figure(run: Run, entry: SceneEntry) -> Figure:
         volume = tsdf.encode(
             scene, boxes.pad(objects[[largest]]), (30,) * 3, options["encoding"], options["method"]
         )[0]
-        title(volume_slice(volume, 1, ax=axes.pop(0)), f"{names[largest][:20]} TSDF, upright slice")
+        title(
+            volume_slice(volume, 1, 15, ax=axes.pop(0)),
+            f"{names[largest][:20]} TSDF, upright slice",
+        )
     return figure
 
 

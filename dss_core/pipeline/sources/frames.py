@@ -35,7 +35,7 @@ class FramesSource(Source[Frames]):
             raise DataError(
                 options.splits_folder, "no train.txt, val.txt or test.txt names a frame"
             )
-        splits = splits or frames_listing.splits_by_sequence(found, options.test_share)
+        splits = splits or frames_listing.splits_from_paths(found, options.test_share)
 
         shared = {"intrinsics": options.intrinsics_file}
         details: dict[str, Any] = {"unit": unit, "K": options.intrinsics, "up": options.up}
@@ -77,6 +77,8 @@ class FramesSource(Source[Frames]):
         for row in box_table.read(path) if path else ():
             try:
                 meant, fixed = finder(row.frame) if row.frame else (found, len(found) > 1)
+                if not in_pose_frame and max(map(abs, row.numbers[:3]), default=0) > 30:
+                    raise ValueError("its centre is over 30 m from the camera; give it in metres")
                 if fixed and not in_pose_frame:
                     raise ValueError("a box in camera coordinates needs one frame")
                 if not row.frame and len({frame.sequence for frame in found}) > 1:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dss_core.datasets import frames_listing, mesh_scenes
-from dss_core.datasets.sample import Sample
+from dss_core.datasets.sample import Sample, split_of_path
 from dss_core.errors import DataError
 from dss_core.pipeline.config import MeshScenes
 from dss_core.pipeline.records import Inventory, Item
@@ -20,8 +20,7 @@ class MeshScenesSource(Source[MeshScenes]):
             with suppress(DataError):  # reported with its scene
                 placed = mesh_scenes.describe(root / name).objects
                 files |= {f"mesh {p.mesh}": str((root / name).parent / p.mesh) for p in placed}
-            folder = name.partition("/")[0]
-            split = folder if folder in ("train", "val", "test") else "all"
+            split = split_of_path(name) or "all"
             items.append(Item(name.removesuffix(".json"), split, id, files))
         if not items:
             raise DataError(root, "no scene descriptions (*.json) here")

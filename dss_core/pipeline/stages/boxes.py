@@ -1,14 +1,16 @@
 """Proposals with their classes, regressions and 2D regions."""
 
+from pathlib import Path
+
 import numpy as np
 
 from dss_core import boxes, seeds
 from dss_core.arrays import Array
-from dss_core.errors import reading
+from dss_core.errors import DataError, reading
 from dss_core.formats import anchor_bin, binary, proposal_files
 from dss_core.pipeline.context import Context, changed
 from dss_core.pipeline.hashing import content_of
-from dss_core.pipeline.records import AnchorFacts, BoxFacts, Item, SceneInfo
+from dss_core.pipeline.records import AnchorFacts, BoxFacts, Failure, Item, SceneInfo
 from dss_core.pipeline.store import private_array
 from dss_core.scene import Scene
 from dss_core.targets import classification, proposals, tables
@@ -33,6 +35,8 @@ def propose(context: Context) -> None:
         {i.name: i for i in context.items},
     )
 
+    failures: dict[str, Failure] = {}
+
     def from_anchors(item: Item, scene: Scene) -> tuple[Array, Array]:
         entry, angle = context.input("anchors"), anchors[item.name].room_angle
         index, codes = anchor_bin.read(entry / "rpn" / f"{item.name}.bin").index, None
@@ -48,9 +52,15 @@ def propose(context: Context) -> None:
 
     def propose_one(info: SceneInfo) -> BoxFacts:
         item, scene, objects = items[info.name], context.load(info), context.objects(info)
-        found, scores = (
-            _imported(item, options) if options.source == "files" else from_anchors(item, scene)
-        )
+        try:
+            found, scores = (
+                _imported(item, options) if options.source == "files" else from_anchors(item, scene)
+            )
+        except DataError as error:
+            if not item.proposals or error.path != Path(item.proposals["file"]):
+                raise
+            failures[item.name] = Failure(item.name, error.path.name, f"proposals: {error.cause}")
+            found, scores = np.zeros((0, 15), np.float32), np.zeros(0)
         if item.proposals and content_of(item.proposals["file"]) != item.proposals["checksum"]:
             raise changed(item.proposals["file"])
         parts = {tables.PROPOSAL: found}
@@ -70,3 +80,4 @@ def propose(context: Context) -> None:
         )
 
     context.note("facts", context.each_scene(propose_one))
+    context.note("failures", dict(sorted(failures.items())))
