@@ -79,8 +79,8 @@ def test_each_pool_is_used_up_before_it_repeats(room, tmp_path, reuse):
 
 
 def test_a_batch_draws_on_many_scenes(room, tmp_path):
-    make = write_list(tmp_path, room, [[0] * 16] * 200)
-    assert min(len(batch["scene"].unique()) for batch in make(batch_size=40, batches=8)) > 32
+    make = write_list(tmp_path, room, [[0] * 24] * 200)
+    assert min(len(batch["scene"].unique()) for batch in make(batch_size=40, batches=12)) > 32
 
 
 def test_classes_cycle_through_their_own_pools(room, tmp_path):

@@ -69,11 +69,9 @@ class Loader(IterableDataset, ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned worker opens the files again, and so shares them."""
         arguments, keywords = self._arguments
-        reopen = partial(
-            type(self), **keywords | {"rank": self.rank, "world_size": self.world_size}
-        )
+        keywords = keywords | {"rank": self.rank, "world_size": self.world_size}
         return (
-            reopen,
+            partial(type(self), **keywords),
             arguments,
             {key: vars(self)[key] for key in ("seed", "_epoch", "_step", "_started")},
         )
