@@ -53,9 +53,9 @@ def main(folder, trials=20):
             rng.uniform(0, duration),
             rng.random() < 0.5,
         )
-        status = disturb(overrides, how, delay, bare)
+        delay = disturb(overrides, output, how, delay, bare)
         finish(overrides, output, expected, bare)
-        print(f"trial {trial}: {how} at {delay:.1f} s, status {status}: same bytes", flush=True)
+        print(f"trial {trial}: {how} at {delay:.1f} s: same bytes", flush=True)
     if os.geteuid() == 0:
         fill_the_disk(folder / "small", expected)
 

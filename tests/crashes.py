@@ -1,6 +1,7 @@
 """Disturbing a run. The tests do it a few times, and scripts/stress.py many."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -20,10 +21,21 @@ def command(overrides, bare):
 
 def start(overrides, bare=False):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(command(overrides, bare), cwd=ROOT, start_new_session=True, **quiet)
+    # A shell's background jobs inherit an ignored SIGINT, and would never see Ctrl-C.
+    words = ["env", "--default-signal=INT", *command(overrides, bare)]
+    return subprocess.Popen(words, cwd=ROOT, start_new_session=True, **quiet)
 
 
-def disturb(overrides, how, delay, bare=False):
+def disturb(overrides, output, how, delay, bare=False):
+    """Strike a fresh run, earlier each time that it finishes first. Returns the delay that hit."""
+    while strike(overrides, how, delay, bare) == 0:
+        assert delay > 1, f"{how} does not stop a run"
+        shutil.rmtree(output)
+        delay /= 2
+    return delay
+
+
+def strike(overrides, how, delay, bare):
     """Start a run, and after `delay` seconds kill "all" of it, only its "parent" or one "job", or
     press "ctrl-c". Returns its exit status."""
     process = start(overrides, bare)

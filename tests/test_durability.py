@@ -127,7 +127,7 @@ def test_clean_removes_only_what_it_wrote_and_no_run_uses(calm, copied, tmp_path
 )
 def test_the_same_command_finishes_after_a_crash(calm, tmp_path, how, delay, bare):
     overrides = options(calm[0], tmp_path)
-    disturb(overrides, how, delay, bare)
+    disturb(overrides, tmp_path, how, delay, bare)
     assert not (tmp_path / "latest").exists() or finished_bytes(tmp_path) == finished_bytes(calm[1])
     call(*command(overrides, bare), cwd=ROOT)
     assert finished_bytes(tmp_path) == finished_bytes(calm[1])
