@@ -2,6 +2,7 @@
 
 import json
 
+import mesh_samples
 import numpy as np
 from generated import block_room
 
@@ -88,6 +89,12 @@ PARSERS = {
         ),
         meshes.load,
     ),
+    "a.obj": (_text(mesh_samples.obj(*mesh_samples.MIXED)), meshes.load),
+    "text.ply": (_text(mesh_samples.ply(*mesh_samples.MIXED, "ascii")), meshes.load),
+    "binary.ply": (_text(mesh_samples.ply(*mesh_samples.MIXED, "binary_big_endian")), meshes.load),
+    "text.stl": (_text(mesh_samples.text_stl([np.eye(3)])), meshes.load),
+    "binary.stl": (_text(mesh_samples.binary_stl([np.eye(3)])), meshes.load),
+    "a.glb": (_text(mesh_samples.glb([np.eye(3, dtype="f4")])), meshes.load),
     "index.json": (
         _text(json.dumps({"objects": [None, {"name": "bed", "polygon": [POLYGON]}]})),
         sunrgbd._read_objects,
