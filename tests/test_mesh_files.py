@@ -74,7 +74,7 @@ def test_triangle_meshes_keep_their_order(tmp_path, suffix):
     sphere.export(tmp_path / f"a{suffix}")
     mesh = meshes.load(tmp_path / f"a{suffix}")
     np.testing.assert_allclose(mesh.vertices[mesh.faces], sphere.triangles, atol=1e-7)
-    if suffix != ".stl":  # which shares no vertices
+    if suffix not in (".stl", ".glb"):  # STL shares no vertices, and Assimp renumbers them
         np.testing.assert_array_equal(mesh.faces, sphere.faces)
 
 
@@ -86,7 +86,7 @@ def test_text_with_tabs_indents_a_byte_order_mark_and_any_newline(tmp_path, name
     assert area(load(tmp_path / name, odd)) == pytest.approx(6 if name == "a.stl" else MIXED_AREA)
 
 
-@pytest.mark.parametrize("corner", ["{0}/1", "{0}//1", "{0}/1/1", "{0} \\\n", "{0}\\\r\n"])
+@pytest.mark.parametrize("corner", ["{0}/1", "{0}//1", "{0}/1/1", "{0}//", "{0} \\\n", "{0}\\\r\n"])
 def test_obj_corner_forms_and_continued_lines(tmp_path, corner):
     preamble = b"mtllib absent.mtl\nusemtl ch\xeane\nvt 0 0\nvn 0 0 1\n# caf\xe9 in C:\\\n"
     mesh = load(tmp_path / "a.obj", preamble + obj(*MIXED, corner))

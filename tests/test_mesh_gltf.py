@@ -1,7 +1,5 @@
 """GLB files. Expected places are worked out from the glTF 2.0 specification's rules."""
 
-import base64
-
 import numpy as np
 import pytest
 from mesh_samples import glb, load, normals
@@ -10,6 +8,7 @@ from dss_core import DataError
 
 TRIANGLE = np.float32([(0, 0, 0), (1, 0, 0), (0, 2, 0)])
 QUARTER_TURN = [0, 0, 0.5**0.5, 0.5**0.5]  # about z
+INSTANCING = {"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": 0}}}
 
 
 @pytest.fixture
@@ -56,68 +55,39 @@ def test_a_mirrored_mesh_still_faces_outwards(path):
     assert normals(mesh).tolist() == [[0, 0, 1]]
 
 
-def test_instances_are_placed_within_their_node(path):
-    name = "EXT_mesh_gpu_instancing"
-    places = np.float32([(0, 0, 1), (4, 0, 0)])
-    turns = np.float32([(0, 0, 0, 1), QUARTER_TURN])
-    instancing = {"attributes": {"TRANSLATION": 1, "ROTATION": 2}}
-    node = {"mesh": 0, "scale": [2, 1, 1], "extensions": {name: instancing}}
-    mesh = load(path, glb([TRIANGLE, places, turns], nodes=[node], extensionsRequired=[name]))
-    assert_triangles(mesh, [[(0, 0, 1), (2, 0, 1), (0, 2, 1)], [(8, 0, 0), (8, 1, 0), (4, 0, 0)]])
+@pytest.mark.parametrize("mode", [0, 1, 3])
+def test_points_and_lines_beside_triangles_are_ignored(path, mode):
+    surface = {"attributes": {"POSITION": 0}}
+    other = surface | {"mode": mode}
+    parts = [{"primitives": [other]}, {"primitives": [other, surface]}]
+    nodes = [{"mesh": 0, "children": [1]}, {"mesh": 1}]
+    assert_triangles(load(path, glb([TRIANGLE], meshes=parts, nodes=nodes)), [TRIANGLE])
 
 
-def test_sparse_accessors_replace_elements(path):
-    sparse = {
-        "count": 1,
-        "indices": {"bufferView": 1, "componentType": 5123},
-        "values": {"bufferView": 2},
-    }
-    arrays = [TRIANGLE, np.uint16([2]), np.float32([(7, 8, 9)])]
-    mesh = load(path, glb(arrays, first_accessor={"sparse": sparse}))
-    assert_triangles(mesh, [[(0, 0, 0), (1, 0, 0), (7, 8, 9)]])
+def test_a_node_may_hold_a_camera_and_a_mesh(path):
+    camera = {"type": "perspective", "perspective": {"yfov": 1, "znear": 0.1, "aspectRatio": 1}}
+    data = glb([TRIANGLE], cameras=[camera], nodes=[{"mesh": 0, "camera": 0}])
+    assert_triangles(load(path, data), [TRIANGLE])
 
 
-@pytest.mark.parametrize(("normalized", "high", "low"), [(True, 1, -1), (False, 127, -128)])
-def test_quantized_positions_with_padding(path, normalized, high, low):
-    data = glb(
-        [np.int8([(0, 0, 0, 9), (127, 0, 0, 9), (0, -128, 0, 9)])],
-        first_accessor={"type": "VEC3", "normalized": normalized},
-        bufferViews=[{"buffer": 0, "byteLength": 12, "byteStride": 4}],
-        extensionsRequired=["KHR_mesh_quantization"],
-    )
-    assert_triangles(load(path, data), [[(0, 0, 0), (high, 0, 0), (0, low, 0)]])
+def test_interleaved_positions(path):
+    rows = np.float32([(9, *vertex) for vertex in TRIANGLE])
+    view = {"buffer": 0, "byteLength": 48, "byteStride": 16}
+    data = glb([rows], first_accessor={"type": "VEC3", "byteOffset": 4}, bufferViews=[view])
+    assert_triangles(load(path, data), [TRIANGLE])
 
 
-def test_morph_targets_count_at_their_weights(path):
+def test_morph_targets_at_rest_move_nothing(path):
     arrays = [TRIANGLE, np.float32([(0, 0, 4)] * 3)]
-    nodes = [{"mesh": 0, "weights": [0.25]}]
-    mesh = load(path, glb(arrays, {"targets": [{"POSITION": 1}]}, nodes=nodes))
-    assert_triangles(mesh, [[(0, 0, 1), (1, 0, 1), (0, 2, 1)]])
+    data = glb(arrays, {"targets": [{"POSITION": 1}]}, nodes=[{"mesh": 0, "weights": [0]}])
+    assert_triangles(load(path, data), [TRIANGLE])
 
 
-def test_joints_alone_place_a_skinned_mesh(path):
-    joints = np.uint8([(0, 1, 0, 0)] * 3)
-    weights = np.float32([(1, 0, 0, 0), (0.5, 0.5, 0, 0), (0, 1, 0, 0)])
-    inverse_binds = np.float32([np.eye(4).ravel()] * 2)
-    inverse_binds[1, 14] = -2
-    data = glb(
-        [TRIANGLE, joints, weights, inverse_binds],
-        {"attributes": {"POSITION": 0, "JOINTS_0": 1, "WEIGHTS_0": 2}},
-        scenes=[{"nodes": [0, 1]}],
-        nodes=[
-            {"mesh": 0, "skin": 0, "scale": [9, 9, 9]},
-            {"children": [2]},
-            {"translation": [0, 0, 8]},
-        ],
-        skins=[{"joints": [1, 2], "inverseBindMatrices": 3}],
-    )
-    assert_triangles(load(path, data), [[(0, 0, 0), (1, 0, 3), (0, 2, 6)]])
-
-
-def test_a_buffer_in_a_data_uri(path):
-    uri = "data:application/octet-stream;base64," + base64.b64encode(2 * TRIANGLE).decode()
-    mesh = load(path, glb([TRIANGLE], buffers=[{"byteLength": 36, "uri": uri}]))
-    assert_triangles(mesh, [2 * TRIANGLE])
+@pytest.mark.parametrize("mode", [4, 5, 6])
+def test_a_face_with_a_missing_vertex_is_not_dropped(path, mode):
+    data = glb([TRIANGLE, np.uint16([0, 1, 2, 0, 1, 3])], {"indices": 1, "mode": mode})
+    with pytest.raises(DataError, match="not there"):
+        load(path, data)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +98,14 @@ def test_required_extensions_that_move_no_surface(path, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_node_visibility"]
+    "name",
+    [
+        "KHR_draco_mesh_compression",
+        "EXT_meshopt_compression",
+        "KHR_node_visibility",
+        "KHR_mesh_quantization",
+        "EXT_mesh_gpu_instancing",
+    ],
 )
 def test_other_required_extensions_are_refused_by_name(path, name):
     with pytest.raises(DataError, match=f"requires the glTF extension {name}"):
@@ -141,7 +118,13 @@ def test_other_required_extensions_are_refused_by_name(path, name):
         ({"buffers": [{"byteLength": 36, "uri": "a.bin"}]}, "external buffers"),
         ({"nodes": [{"mesh": 0, "children": [0]}]}, "node 0 is in the scene's tree twice"),
         ({"nodes": [{"mesh": 1}]}, "no mesh 1"),
-        ({"first_accessor": {"count": 6}}, "too short"),
+        ({"first_accessor": {"count": 6}}, "damaged.*accessor"),
+        ({"first_accessor": {"sparse": {"count": 1}}}, "sparse accessors"),
+        ({"first_accessor": {"componentType": 5120}}, "quantized"),
+        ({"buffers": [{"byteLength": 36, "uri": "data:;base64,"}]}, "data URIs"),
+        ({"nodes": [{"mesh": 0, "skin": 0}]}, "skins"),
+        ({"nodes": [{"mesh": 0, "weights": [0.25]}]}, "morph targets"),
+        ({"nodes": [{"mesh": 0, "extensions": INSTANCING}]}, "EXT_mesh_gpu_instancing"),
         ({"primitive": {"mode": 3}}, "no faces"),
     ],
 )

@@ -1,75 +1,57 @@
-"""Wavefront OBJ meshes. Only positions and faces are read, so no MTL file is needed."""
+"""Wavefront OBJ meshes, read by tinyobjloader. No MTL file is needed."""
 
 import codecs
 import re
 from pathlib import Path
 
 import numpy as np
+import tinyobjloader
 
-from dss_core.arrays import Array
 from dss_core.formats import polygons
 from dss_core.formats.polygons import Polygons
 
-# Statements that add surfaces in other ways than by faces.
-_UNSUPPORTED = {b"surf": "free-form surfaces (surf)", b"call": "included files (call)"}
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,3})?"
+_CORNER = r"[-+]?\d{1,9}(?:/\S*)?"
+# Lines that tinyobjloader would skip, or read with a 0 in place of a bad number.
+_REFUSED_LINES = {
+    r"surf\s": "free-form surfaces (surf) are not supported",
+    r"call\s": "included files (call) are not supported",
+    r"[vf](?:[ \t]+\S+){1,2}\s*\Z": "the file is cut off within its last line",
+    rf"v(?!\S)(?!(?:[ \t]+{_NUMBER}){{3}}(?!\S))": "a vertex is not three numbers",
+    rf"f[ \t](?!(?:[ \t]*{_CORNER}(?!\S))*+[ \t]*$)": "a face's corner is not a vertex number",
+}
 
 
 def read(path: Path) -> Polygons:
-    lines = _statements(path.read_bytes())
-    vertex_lines: list[bytes] = []
-    face_lines = []
-    vertices_before_face = []
-    for line in lines:
-        words = line.split(None, 1)
-        if len(words) < 2:
-            continue
-        keyword, arguments = words
-        if keyword == b"v":
-            vertex_lines.append(arguments)
-        elif keyword == b"f":
-            face_lines.append(arguments)
-            vertices_before_face.append(len(vertex_lines))
-        elif keyword in _UNSUPPORTED:
-            raise ValueError(f"{_UNSUPPORTED[keyword]} are not supported")
-    polygons.check_face_count(len(face_lines))
-    _check_last_line(lines[-1])
+    text = _plain_text(path.read_bytes())
+    for pattern, cause in _REFUSED_LINES.items():
+        if re.search(rf"\n[ \t]*+{pattern}", text, re.MULTILINE):
+            raise ValueError(cause)
 
-    vertices = polygons.parse_vertices(vertex_lines)
-    numbers, sizes = _parse_faces(face_lines)
-    # Positive numbers count from 1, and negative ones back from the last vertex before the face.
-    corners = np.where(numbers < 0, numbers + np.repeat(vertices_before_face, sizes), numbers - 1)
+    config = tinyobjloader.ObjReaderConfig()
+    config.triangulate = False
+    reader = tinyobjloader.ObjReader()
+    if not reader.ParseFromString(text, "", config):
+        cause = reader.Error().strip()
+        raise ValueError(f"a line is damaged, or names a vertex that is not there: {cause}")
+    parts = [shape.mesh for shape in reader.GetShapes()]
+    # The binding's numpy_ methods give wrong values with NumPy 2.4; its lists are right.
+    sizes = [size for part in parts for size in part.num_face_vertices]
+    polygons.check_face_count(len(sizes))
+
+    vertices = np.array(reader.GetAttrib().vertices, float).reshape(-1, 3)
+    corners = np.array([corner for part in parts for corner in part.vertex_indices()], np.int64)
     polygons.check_corners(corners, len(vertices))
     # Points, lines and curves share the list of vertices.
     vertices, corners = polygons.drop_unused_vertices(vertices, corners)
-    return Polygons(vertices, corners, sizes)
+    return Polygons(vertices, corners, np.array(sizes, np.int64))
 
 
-def _statements(data: bytes) -> list[bytes]:
-    """The lines without comments, with continued ones joined. Names may be in any encoding."""
+def _plain_text(data: bytes) -> str:
+    """Each line after a line feed, without comments, and with continued lines joined."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("UTF-16 text is not supported: save the file as UTF-8")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    data = re.sub(rb"#[^\r\n]*", b"", data)
-    data = re.sub(rb"\\[ \t]*(\r\n|\r|\n)", b" ", data)
-    return data.splitlines()
-
-
-def _check_last_line(line: bytes) -> None:
-    """OBJ has no counts and no end mark, so only an unfinished statement shows a cut."""
-    words = line.split()
-    if words and words[0] in (b"v", b"f") and len(words) < 4:
-        raise ValueError("the file is cut off within its last line")
-
-
-def _parse_faces(lines: list[bytes]) -> tuple[Array, Array]:
-    """The vertex numbers of all corners as written, and the number of corners of each face."""
-    sizes = np.array([len(line.split()) for line in lines])
-    # A corner is v, v/vt, v//vn or v/vt/vn.
-    text = re.sub(rb"/\S*", b"", b" ".join(lines))
-    try:
-        numbers = np.fromstring(text, np.int64, sep=" ")
-    except ValueError as error:
-        raise ValueError("a face has a corner that is not a vertex number") from error
-    if len(numbers) != sizes.sum():
-        raise ValueError("a face has a corner without a vertex number")
-    return numbers, sizes
+    text = data.decode("utf-8-sig", "replace")  # names may be in any encoding
+    text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"#.*", "", text)
+    return "\n" + re.sub(r"\\[ \t]*\n", " ", text)

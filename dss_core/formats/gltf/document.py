@@ -1,36 +1,22 @@
-"""The parts of glTF's JSON that decide where surfaces lie. All other keys are ignored."""
+"""The parts of glTF's JSON that decide where surfaces lie. All other keys are dropped."""
 
 import json
-from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
-Index = Annotated[int, msgspec.Meta(ge=0)]
-Count = Annotated[int, msgspec.Meta(ge=0)]
-Item = TypeVar("Item")
+Index = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+Count = Index
 
-_SUPPORTED_EXTENSIONS = ("KHR_mesh_quantization", "EXT_mesh_gpu_instancing")
-# Extensions are named VENDOR_topic_detail. These topics move no surface.
-_HARMLESS_TOPICS = {
-    "animation",
-    "audio",
-    "image",
-    "lights",
-    "materials",
-    "packing",
-    "technique",
-    "techniques",
-    "texture",
-    "xmp",
-}
+TRIANGLES = 4  # lower modes draw points and lines, higher ones strips and fans
 
 
-class _Object(msgspec.Struct, rename="camel"):
+class _Object(msgspec.Struct, rename="camel", omit_defaults=True):
     pass
 
 
 class Buffer(_Object):
+    byte_length: Count
     uri: str | None = None
 
 
@@ -38,24 +24,7 @@ class BufferView(_Object):
     buffer: Index
     byte_length: Count
     byte_offset: Count = 0
-    byte_stride: Count = 0  # 0 if the elements are packed
-
-
-class SparseIndices(_Object):
-    buffer_view: Index
-    component_type: int
-    byte_offset: Count = 0
-
-
-class SparseValues(_Object):
-    buffer_view: Index
-    byte_offset: Count = 0
-
-
-class Sparse(_Object):
-    count: Count
-    indices: SparseIndices
-    values: SparseValues
+    byte_stride: Count = 0
 
 
 class Accessor(_Object):
@@ -64,16 +33,17 @@ class Accessor(_Object):
     type: str
     buffer_view: Index | None = None
     byte_offset: Count = 0
-    normalized: bool = False
-    sparse: Sparse | None = None
+    sparse: dict[str, object] | None = None
+
+
+class Attributes(_Object, rename="upper"):
+    position: Index | None = None
 
 
 class Primitive(_Object):
-    attributes: dict[str, Index]
+    attributes: Attributes
     indices: Index | None = None
-    mode: int = 4
-    targets: list[dict[str, Index]] = []
-    extensions: dict[str, object] = {}
+    mode: Annotated[int, msgspec.Meta(ge=0, le=6)] = TRIANGLES
 
 
 class Mesh(_Object):
@@ -81,12 +51,8 @@ class Mesh(_Object):
     weights: list[float] = []
 
 
-class Instancing(_Object):
-    attributes: dict[str, Index]
-
-
 class NodeExtensions(_Object):
-    instancing: Instancing | None = msgspec.field(default=None, name="EXT_mesh_gpu_instancing")
+    instancing: object = msgspec.field(default=None, name="EXT_mesh_gpu_instancing")
 
 
 class Node(_Object):
@@ -95,15 +61,10 @@ class Node(_Object):
     skin: Index | None = None
     weights: list[float] = []
     matrix: Annotated[list[float], msgspec.Meta(min_length=16, max_length=16)] | None = None
-    translation: tuple[float, float, float] = (0, 0, 0)
-    rotation: tuple[float, float, float, float] = (0, 0, 0, 1)
-    scale: tuple[float, float, float] = (1, 1, 1)
-    extensions: NodeExtensions = msgspec.field(default_factory=NodeExtensions)
-
-
-class Skin(_Object):
-    joints: list[Index]
-    inverse_bind_matrices: Index | None = None
+    translation: tuple[float, float, float] | None = None
+    rotation: tuple[float, float, float, float] | None = None
+    scale: tuple[float, float, float] | None = None
+    extensions: NodeExtensions | None = None
 
 
 class Scene(_Object):
@@ -111,32 +72,28 @@ class Scene(_Object):
 
 
 class Document(_Object):
+    asset: dict[str, object]
     extensions_required: list[str] = []
     scene: Index = 0
     scenes: list[Scene] = []
     nodes: list[Node] = []
     meshes: list[Mesh] = []
-    skins: list[Skin] = []
     accessors: list[Accessor] = []
     buffer_views: list[BufferView] = []
     buffers: list[Buffer] = []
 
 
 def parse(text: bytes) -> Document:
+    """The document without its points and lines, which Assimp's binding cannot return."""
     try:
         tree = json.loads(text.decode("utf-8-sig", "replace"))
         document = msgspec.convert(tree, Document, strict=False)  # glTF allows 3.0 for 3
     except (json.JSONDecodeError, msgspec.ValidationError) as error:
         raise ValueError(f"the JSON is not valid glTF: {error}") from error
-    for name in document.extensions_required:
-        topic = name.partition("_")[2].partition("_")[0]
-        if name not in _SUPPORTED_EXTENSIONS and topic not in _HARMLESS_TOPICS:
-            raise ValueError(f"the file requires the glTF extension {name}, which is not supported")
+    for mesh in document.meshes:
+        mesh.primitives = list(filter(_has_surface, mesh.primitives))
     return document
 
 
-def item(items: Sequence[Item], index: int, kind: str) -> Item:
-    """Follow one of the document's references, such as a node's to its mesh."""
-    if index >= len(items):
-        raise ValueError(f"the file has no {kind} {index}")
-    return items[index]
+def _has_surface(primitive: Primitive) -> bool:
+    return primitive.mode >= TRIANGLES and primitive.attributes.position is not None

@@ -1,64 +1,60 @@
-"""All triangles of a GLB file's default scene, in the scene's frame."""
+"""All triangles of a GLB file's default scene, read by Assimp, in the scene's frame."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import assimp_py
+import msgspec
 import numpy as np
 
 from dss_core.arrays import Array
 from dss_core.formats import polygons
-from dss_core.formats.gltf import primitives, transforms
-from dss_core.formats.gltf.asset import Asset
-from dss_core.formats.gltf.document import item
-from dss_core.formats.polygons import MAX_FACES, Polygons
-
-_MAX_VERTICES = 3 * MAX_FACES
+from dss_core.formats.gltf import checks, container, document
+from dss_core.formats.polygons import Polygons
 
 
 def read(path: Path) -> Polygons:
-    asset = Asset(path.read_bytes())
+    text, chunks = container.split(path.read_bytes())
+    surfaces = document.parse(text)
+    face_count = checks.count_triangles(surfaces)
+    polygons.check_face_count(face_count)
+    scene = _import(container.join(msgspec.json.encode(surfaces), chunks))
+
     all_vertices = []
     all_triangles = []
     vertex_count = 0
-    face_count = 0
-    for vertices, triangles, matrices in _parts(asset):
-        copy_count = len(matrices)
-        first_vertex = vertex_count
-        vertex_count += copy_count * len(vertices)
-        face_count += copy_count * len(triangles)
-        # Checked before the copies are made, since a small file can ask for any number.
-        if face_count > MAX_FACES or vertex_count > _MAX_VERTICES:
-            raise ValueError(f"the mesh has over {MAX_FACES:,} faces or {_MAX_VERTICES:,} vertices")
-
-        # A mirror image is wound the other way round.
-        mirrored = np.linalg.det(matrices) < 0
-        copies = np.where(mirrored[:, None, None], triangles[:, ::-1], triangles)
-        first_vertices = first_vertex + np.arange(copy_count) * len(vertices)
-        copies += first_vertices[:, None, None]
-        all_triangles.append(copies.reshape(-1, 3))
-        all_vertices.append(transforms.apply(matrices, vertices).reshape(-1, 3))
-    polygons.check_face_count(face_count)
+    for index, matrix in _placed_meshes(scene.root_node, np.eye(4)):
+        vertices = np.reshape(scene.meshes[index].vertices, (-1, 3))
+        triangles = np.array(scene.meshes[index].indices, np.int64).reshape(-1, 3)
+        polygons.check_corners(triangles, len(vertices))
+        if np.linalg.det(matrix) < 0:  # a mirror image is wound the other way round
+            triangles = triangles[:, ::-1]
+        all_vertices.append(vertices @ matrix[:3, :3].T + matrix[:3, 3])
+        all_triangles.append(triangles + vertex_count)
+        vertex_count += len(vertices)
+    if sum(map(len, all_triangles)) != face_count:  # Assimp drops such faces
+        raise ValueError("a face names a vertex that is not there")
     return polygons.of_triangles(np.vstack(all_vertices), np.vstack(all_triangles))
 
 
-def _parts(asset: Asset) -> Iterator[tuple[Array, Array, Array]]:
-    """Each primitive's vertices [V, 3] and triangles [F, 3], and its copies' matrices [N, 4, 4]."""
-    document = asset.document
-    node_matrices = transforms.of_nodes(document)
-    for index, node_matrix in node_matrices.items():
-        node = document.nodes[index]
-        if node.mesh is None:
-            continue
-        mesh = item(document.meshes, node.mesh, "mesh")
-        instances = transforms.of_instances(asset, node)
-        for primitive in filter(primitives.has_surface, mesh.primitives):
-            vertices = primitives.read_vertices(asset, primitive, node.weights or mesh.weights)
-            triangles = primitives.read_triangles(asset, primitive, len(vertices))
-            if node.skin is None or "JOINTS_0" not in primitive.attributes:
-                yield vertices, triangles, node_matrix @ instances
-                continue
-            # Joints alone place a skinned mesh; its own node's matrix does not count.
-            skin = item(document.skins, node.skin, "skin")
-            joint_matrices = transforms.of_joints(asset, skin, node_matrices)
-            posed = transforms.apply_skin(asset, primitive, joint_matrices, vertices)
-            yield posed, triangles, instances
+def _import(data: bytes) -> Any:
+    """Assimp's scene. The binding reads only from a path."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "mesh.glb")
+        path.write_bytes(data)
+        try:
+            return assimp_py.import_file(str(path), assimp_py.Process_ValidateDataStructure)
+        except RuntimeError as error:
+            cause = str(error).rpartition(f"{path}': ")[2]
+            raise ValueError(f"the file is damaged: {cause}") from error
+
+
+def _placed_meshes(node: Any, parent_matrix: Array) -> Iterator[tuple[int, Array]]:
+    """The index of each mesh at or below a node, with its matrix [4, 4] to the world."""
+    matrix = parent_matrix @ np.array(node.transformation)
+    for index in node.mesh_indices or []:
+        yield index, matrix
+    for child in node.children or []:
+        yield from _placed_meshes(child, matrix)
