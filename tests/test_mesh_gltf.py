@@ -118,7 +118,7 @@ def test_other_required_extensions_are_refused_by_name(path, name):
         ({"buffers": [{"byteLength": 36, "uri": "a.bin"}]}, "external buffers"),
         ({"nodes": [{"mesh": 0, "children": [0]}]}, "node 0 is in the scene's tree twice"),
         ({"nodes": [{"mesh": 1}]}, "no mesh 1"),
-        ({"first_accessor": {"count": 6}}, "damaged.*accessor"),
+        ({"first_accessor": {"count": 6}}, "damaged.*[Aa]ccessor"),
         ({"first_accessor": {"sparse": {"count": 1}}}, "sparse accessors"),
         ({"first_accessor": {"componentType": 5120}}, "quantized"),
         ({"buffers": [{"byteLength": 36, "uri": "data:;base64,"}]}, "data URIs"),
