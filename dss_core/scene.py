@@ -15,6 +15,10 @@ from dss_core.formats.scene_bin import CellIndex
 MAX_DEPTH = 8.0  # metres; a farther pixel is no surface point
 CELL = 0.02
 _FARTHEST_STORED = 65.535
+# Depth cameras see from about 40 cm, so in centimetres or less nearly all values exceed this.
+_NEAR = 40.0
+_LEAST_NEAR_SHARE = 0.02
+_WILD_SHARE = 0.001
 
 
 def check_depth(value: ArrayOrTensor) -> Array:
@@ -29,7 +33,26 @@ def check_depth(value: ArrayOrTensor) -> Array:
         depth = np.where(np.isnan(depth) | np.isneginf(depth), 0, depth)
         if depth.min() < 0:
             raise ValueError("depth holds negative values; use 0 or NaN where it is missing")
+    _check_unit(depth)
     return depth.clip(0, _FARTHEST_STORED)
+
+
+def _check_unit(depth: Array) -> None:
+    """Refuse an image with next to nothing nearby: its values cannot be metres."""
+    near = np.count_nonzero((depth > 0) & (depth <= _NEAR))
+    if near >= _LEAST_NEAR_SHARE * depth.size:
+        return
+    out_of_range = np.isinf(depth) | np.isclose(depth, _FARTHEST_STORED)
+    measured = depth[(depth > 0) & ~out_of_range]
+    # A rendered background is one value, the farthest, and may fill most of the image.
+    foreground = measured[measured < measured.max(initial=0)]
+    if foreground.size > _WILD_SHARE * measured.size:
+        measured = foreground
+    if near < _LEAST_NEAR_SHARE * measured.size:
+        raise ValueError(
+            f"depth must be in metres, but its median is {percentile(measured, 50):g}; "
+            "divide millimetres by 1000, or centimetres by 100"
+        )
 
 
 def to_millimetres(depth: Array) -> Array:
@@ -50,7 +73,7 @@ class Scene:
     """One RGB-D frame. It keeps read-only copies of its arrays.
 
     Args:
-        depth: float metres [H, W]; 0 or NaN where missing.
+        depth: float metres [H, W]; 0 or NaN where missing. Smaller units are refused.
         K: intrinsics [3, 3] for 1-based pixel centres (add 1 to OpenCV's cx and cy).
         R: rotation [3, 3] from the camera (x right, y forward, z up) to the world (z up).
         rgb: uint8 [H, W, 3], aligned with depth.

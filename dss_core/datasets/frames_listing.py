@@ -1,13 +1,12 @@
 """Finds the frames in a folder, by the words in their files' paths."""
 
-import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from dss_core import seeds
+from dss_core import folders, seeds
 from dss_core.datasets.sample import split_of_path
 from dss_core.errors import DataError, StrPath, reading
 
@@ -35,13 +34,6 @@ def _key(path: str) -> tuple[str, ...]:
     return tuple(word for word in _words(path) if word not in _ROLE_OF)
 
 
-def list_files(root: StrPath) -> list[str]:
-    if not Path(root).is_dir():
-        raise DataError(root, "no such folder")
-    # Unlike Path.glob, this follows links and skips hidden files.
-    return sorted(glob.glob("**/*.*", root_dir=root, recursive=True))  # noqa: PTH207
-
-
 def find_frames(root: StrPath, files: list[str]) -> list[Frame]:
     """A file's role is the last of depth, color or pose (or rgb, image) among its path's words;
     files whose other words agree are one frame. If none says depth, all PNG and NPY files are."""
@@ -62,8 +54,8 @@ def find_frames(root: StrPath, files: list[str]) -> list[Frame]:
     frames = []
     for key, group in groups.items():
         if "depth" in group:
-            folders = (part for part in PurePosixPath(group["depth"]).parent.parts if _key(part))
-            frames.append(Frame(group["depth"].rpartition(".")[0], key, "/".join(folders), group))
+            parts = (part for part in PurePosixPath(group["depth"]).parent.parts if _key(part))
+            frames.append(Frame(group["depth"].rpartition(".")[0], key, "/".join(parts), group))
     if not frames:
         raise DataError(root, "no depth images here (16-bit *.png, or *.npy)")
     return sorted(frames, key=lambda frame: frame.name)
@@ -123,7 +115,7 @@ def splits_from_files(folder: Path, finder: FrameFinder) -> dict[str, str]:
     """By frame name, from whichever of train.txt, val.txt and test.txt are in `folder`."""
     split_of: dict[str, str] = {}
     for split in ("train", "val", "test"):
-        if (path := folder / f"{split}.txt").exists():
+        if folders.exists(path := folder / f"{split}.txt"):
             with reading(path):
                 for line in filter(None, map(str.strip, path.read_text("utf-8-sig").splitlines())):
                     for frame in finder(line)[0]:

@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from dss_core import folders
 from dss_core.datasets.sample import Listed, Listing
-from dss_core.errors import DataError, StrPath, reading
+from dss_core.errors import DataError, StrPath
 from dss_core.formats import numeric
 
 Splits = Literal["official", "trainval", "nyu", "none"]
@@ -21,9 +22,8 @@ STORED_PREFIX = "/n/fs/sun3d/data/"
 def scenes_folder(root: StrPath) -> Path:
     """The folder that scene names call SUNRGBD: in `root`, or else `root` itself."""
     root = Path(root)
-    if not root.is_dir():
-        raise DataError(root, "no such folder")
-    return root / TOP if (root / TOP).is_dir() else root
+    folders.require(root)
+    return root / TOP if folders.is_folder(root / TOP) else root
 
 
 def scene_folder(top: Path, name: str) -> Path:
@@ -42,27 +42,23 @@ class SceneFiles(NamedTuple):
 
 
 def _last(folder: Path, suffixes: tuple[str, ...]) -> Path | None:
-    try:
-        names = os.listdir(folder)  # noqa: PTH208 (this runs 50,000 times in planning)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    # Archives made on macOS hold a hidden "._" twin of each file.
-    names = [name for name in names if name.lower().endswith(suffixes) and name[0] != "."]
+    names = [e.name for e in folders.entries(folder) if e.name.lower().endswith(suffixes)]
     return folder / max(names) if names else None
 
 
 def scene_files(folder: StrPath) -> SceneFiles:
     folder = Path(folder)
-    annotation = folder / "annotation3Dfinal/index.json"
-    with reading(folder):
-        return SceneFiles(
-            _last(folder / "depth", (".png",)),
-            _last(folder / "depth_bfx", (".png",)),
-            _last(folder / "image", (".jpg", ".jpeg", ".png")),
-            folder / "intrinsics.txt",
-            _last(folder / "extrinsics", (".txt",)),
-            annotation if os.path.lexists(annotation) else None,
-        )
+    annotations = folder / "annotation3Dfinal"
+    annotation = annotations / "index.json"
+    is_annotated = folders.is_folder(annotations) and folders.exists(annotation)
+    return SceneFiles(
+        _last(folder / "depth", (".png",)),
+        _last(folder / "depth_bfx", (".png",)),
+        _last(folder / "image", (".jpg", ".jpeg", ".png")),
+        folder / "intrinsics.txt",
+        _last(folder / "extrinsics", (".txt",)),
+        annotation if is_annotated else None,
+    )
 
 
 def find_scenes(top: Path) -> list[str]:
@@ -70,14 +66,15 @@ def find_scenes(top: Path) -> list[str]:
     names = []
 
     def visit(folder: str, name: str, above: frozenset[str]) -> None:
-        with reading(folder), os.scandir(folder) as scan:
-            entries = {entry.name: entry for entry in scan if entry.name[0] != "."}
+        entries = {entry.name: entry for entry in folders.entries(folder)}
         # Either is enough, so that a scene that lost the other is reported, not passed over.
-        if "intrinsics.txt" in entries or ("depth" in entries and entries["depth"].is_dir()):
+        if "intrinsics.txt" in entries or (
+            "depth" in entries and folders.leads_to_folder(entries["depth"])
+        ):
             names.append(name)
         elif (real := os.path.realpath(folder)) not in above:
             for entry in entries.values():
-                if entry.is_dir() and entry.name != "__MACOSX":
+                if folders.leads_to_folder(entry):
                     visit(entry.path, f"{name}/{entry.name}", above | {real})
 
     visit(str(top), TOP, frozenset())
@@ -99,26 +96,35 @@ def _names(path: Path, *fields: str) -> list[list[str]]:
         raise DataError(path, f"not a split file with {', '.join(fields)}") from error
 
 
+def _split_folder(root: StrPath, top: Path, splits: Splits) -> Path | None:
+    """The toolbox's folder of split files; None if the scenes may go without splits."""
+    if splits == "none":
+        return None
+    places = [Path(root), Path(root).absolute().parent, top.resolve().parent]
+    for place in places:
+        if folders.is_folder(place / SPLIT_FOLDER):
+            return place / SPLIT_FOLDER
+    # Without its splits, test scenes would be trained on; so any sign of them must be followed.
+    toolbox = Path(SPLIT_FOLDER).parent
+    if splits != "official" or any(folders.exists(place / toolbox) for place in places):
+        raise DataError(
+            Path(root) / SPLIT_FOLDER, f"the {splits} splits need this folder; {_NO_SPLITS}"
+        )
+    if above := next((p for p in top.resolve().parents if p.name == TOP), None):
+        raise DataError(
+            root, f"it is inside {above}; give that, with dataset.include; {_NO_SPLITS}"
+        )
+    return None
+
+
 def list_scenes(root: StrPath, splits: Splits = "official") -> Listing:
     """The scenes that are there, by id. Without split files, all are in the split "all"."""
     top = scenes_folder(root)
     present = find_scenes(top)
     if not present:
         raise DataError(root, "no SUN RGB-D scenes here (folders with intrinsics.txt and depth/)")
-    places = [Path(root), Path(root).absolute().parent, top.resolve().parent]
-    folder = next((p / SPLIT_FOLDER for p in places if (p / SPLIT_FOLDER).is_dir()), None)
-    if folder is None and splits != "none":
-        # Without its splits, test scenes would be trained on; so any sign of them must be followed.
-        toolbox = Path(SPLIT_FOLDER).parent
-        if splits != "official" or any((place / toolbox).exists() for place in places):
-            raise DataError(
-                Path(root) / SPLIT_FOLDER, f"the {splits} splits need this folder; {_NO_SPLITS}"
-            )
-        if above := next((p for p in top.resolve().parents if p.name == TOP), None):
-            raise DataError(
-                root, f"it is inside {above}; give that, with dataset.include; {_NO_SPLITS}"
-            )
-    if folder is None or splits == "none":
+    folder = _split_folder(root, top, splits)
+    if folder is None:
         return Listing([Listed(name, id, "all") for id, name in enumerate(present, 1)])
 
     test, train = _names(folder / "allsplit.mat", "alltest", "alltrain")

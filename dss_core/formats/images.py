@@ -2,7 +2,6 @@
 
 import io
 from pathlib import Path
-from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -12,14 +11,17 @@ from dss_core.arrays import Array
 from dss_core.errors import StrPath, reading
 from dss_core.formats import binary
 from dss_core.formats.limits import check_image_size
+from dss_core.images import jpeg
 
 _DAMAGED = "the image is cut off, damaged or of an unknown kind"
 
 
-def claimed_size(source: StrPath | BinaryIO) -> tuple[int, int]:
+def claimed_size(data: bytes) -> tuple[int, int]:
     """(height, width) from the header alone."""
+    if jpeg.is_jpeg(data):
+        return jpeg.size_of(data)
     try:
-        with Image.open(source) as image:
+        with Image.open(io.BytesIO(data)) as image:
             return image.height, image.width
     except (Image.UnidentifiedImageError, SyntaxError):
         raise ValueError(_DAMAGED) from None
@@ -41,16 +43,17 @@ def decode(data: bytes, flags: int) -> Array:
     return image
 
 
-def _read(path: StrPath, flags: int) -> Array:
+def _read(path: StrPath) -> bytes:
+    """The file's bytes, if the image that they claim to hold is not too large."""
     data = Path(path).read_bytes()
-    check_image_size(*claimed_size(io.BytesIO(data)))
-    return decode(data, flags)
+    check_image_size(*claimed_size(data))
+    return data
 
 
 def read_depth(path: StrPath) -> Array:
     """The uint16 [H, W] values of a 16-bit grey image."""
     with reading(path):
-        image = _read(path, cv2.IMREAD_UNCHANGED)
+        image = decode(_read(path), cv2.IMREAD_UNCHANGED)
         if image.dtype != np.uint16 or image.ndim != 2:
             channels = 1 if image.ndim == 2 else image.shape[2]
             raise ValueError(
@@ -62,7 +65,10 @@ def read_depth(path: StrPath) -> Array:
 def read_rgb(path: StrPath) -> Array:
     """uint8 RGB [H, W, 3], as stored: an EXIF turn would take it out of line with depth."""
     with reading(path):
-        return _read(path, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+        data = _read(path)
+        if jpeg.is_jpeg(data):  # OpenCV would paint what is missing grey
+            return jpeg.decode(data, "RGB")[0]
+        return decode(data, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def write(path: StrPath, image: Array) -> None:

@@ -22,6 +22,15 @@ def read_mat(path: StrPath) -> dict[str, Any]:
             raise ValueError(f"not a whole MATLAB file: {error}") from error
 
 
+def is_structs(value: Any) -> bool:
+    """Whether a value from `read_mat` is a struct array, or empty."""
+    if isinstance(value, np.ndarray):
+        return value.size == 0
+    if isinstance(value, list):
+        return all(isinstance(element, dict) for element in value)
+    return isinstance(value, dict)
+
+
 def structs(value: Any) -> list[dict[str, Any]]:
     """A struct array from `read_mat` as a list, also where it has one element or none."""
     return [value] if isinstance(value, dict) else list(value)

@@ -1,11 +1,10 @@
 """Collections of meshes with their classes: folders in ModelNet's layout, and procedural ones."""
 
-import glob
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from dss_core import seeds
+from dss_core import folders, seeds
 from dss_core.datasets.sample import split_of_path
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.meshes import files
@@ -40,13 +39,10 @@ def procedural(counts: Mapping[str, int]) -> list[MeshSource]:
 
 def in_folder(root: StrPath) -> list[MeshSource]:
     """The meshes at `<class>/<train|val|test>/…`, by name. Others below `<class>/` are "train"."""
-    if not Path(root).is_dir():
-        raise DataError(root, "no such folder")
     found = []
-    # Unlike Path.glob, this follows links and skips hidden files.
-    for name in sorted(glob.glob("*/**/*.*", root_dir=root, recursive=True)):  # noqa: PTH207
+    for name in folders.files_below(root):
         category, _, rest = name.partition("/")
-        if name.lower().endswith(files.SUFFIXES):
+        if rest and name.lower().endswith(files.SUFFIXES):
             split = split_of_path(rest) or "train"
             found.append(MeshSource(name, category, split, str(Path(root, name))))
     if not found:
