@@ -28,11 +28,7 @@ DAMAGE = {
     "other_size": (_image(_COLOUR, (15, 20, 3), np.uint8), _COLOUR, "20×15 is not depth's 200×150"),
     "no_depth": (_image(_DEPTH, (150, 200), np.uint16), _DEPTH, "no valid depth"),
     "broken_json": (_text(_JSON, '{"objects": ['), _JSON, "broken JSON"),
-    "no_corners": (
-        _text(_JSON, '{"objects": [{"name": "a", "polygon": [{"X": []}]}]}'),
-        _JSON,
-        "object 0",
-    ),
+    "no_objects": (_text(_JSON, '{"objects": 3}'), _JSON, "a list of"),
     "no_extrinsics": (lambda f: shutil.rmtree(f / "extrinsics"), "extrinsics", "no extrinsics"),
     "no_rotation": (_text("extrinsics/0.txt", "1 " * 12), "extrinsics/0.txt", "not a rotation"),
     "no_intrinsics": (lambda f: (f / "intrinsics.txt").unlink(), "intrinsics.txt", "No such file"),

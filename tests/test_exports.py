@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import references
-import scipy.io
 import torch
 from pycocotools.coco import COCO
 from workflows import block_sample, dss, on_raw, write_raw
@@ -13,6 +12,7 @@ from workflows import block_sample, dss, on_raw, write_raw
 from dss_core import Scene, boxes, camera
 from dss_core.datasets import sunrgbd_writer
 from dss_core.exports import votenet
+from dss_core.exports.classes import ClassSizes
 from dss_core.loaders import ROILoader, SyntheticLoader
 from dss_core.runs import Run
 
@@ -150,47 +150,45 @@ def test_real_scenes_equal_the_peers(shared, tmp_path):
     ) == layout(theirs)
 
 
-def test_v2_labels(tmp_path):
-    write_raw(tmp_path / "raw", train=("a", "b", "absent from v2"))
-    sample, fields = (
-        block_sample(),
-        ["basis", "coeffs", "centroid", "classname", "orientation", "gtBb2D"],
-    )
-
-    def objects(count):
-        rows = [
-            (b[:9].reshape(3, 3), -b[12:], b[9:12], "couch", [0.0, -1, 0], [5, 6, 10, 20])
-            for b in sample.boxes[:count].astype(float)
-        ]
-        return np.array(rows, [(name, object) for name in fields]) if count else np.zeros((0, 0))
-
-    kinds = [(name, object) for name in ("sequenceName", "Rtilt", "K", "groundtruth3DBB")]
-    meta = [
-        (f"SUNRGBD/kv/{name}", sample.scene.R, sample.scene.K, objects(count))
-        for name, count in zip("abc", (0, 3, 1), strict=True)
-    ]
-    scipy.io.savemat(
-        tmp_path / "raw/SUNRGBDMeta3DBB_v2.mat", {"SUNRGBDMeta": np.array(meta, kinds)}
-    )
-    overrides = [
-        *on_raw(tmp_path / "raw", tmp_path / "out"),
-        "+dataset.aliases.Couch=sofa",
-        "export=[votenet,mmdet3d]",
-    ]
-
-    dss("run", *overrides)
+def test_own_classes_get_their_training_splits_mean_sizes(tmp_path):
+    folders = write_raw(tmp_path / "raw")
+    # Name, half sizes along x, y and z, and heading. Length is along the heading.
+    rooms = {
+        "a": [("crate", (0.5, 0.25, 0.5), 0), ("table", (1, 0.5, 0.25), np.pi / 2)],
+        "b": [("crate", (0.75, 1, 1), -np.pi / 2), ("bed", (1, 1, 1), 0)],
+        "c": [("crate", (2, 2, 2), 0), ("piano", (3, 3, 3), 0)],
+    }
+    for room, objects in rooms.items():
+        names, halves, headings = zip(*objects, strict=True)
+        placed = boxes.upright((0, 3, 0), halves)
+        sample = replace(block_sample(), boxes=placed, names=names, headings=np.array(headings))
+        sunrgbd_writer.write_scene(folders[room], sample)
+    overrides = ["export=[votenet,mmdet3d]", "dataset.classes=[piano,crate,table]"]
+    dss("run", *on_raw(tmp_path / "raw", tmp_path / "out"), *overrides)
     run = Run(tmp_path / "out/latest")
-    assert run.manifest.export_labels == {"votenet": "v1", "mmdet3d": "v2"}
-    (instance,) = pickle.loads((run.folder / "exports/sunrgbd_infos_val.pkl").read_bytes())[
-        "data_list"
-    ][0]["instances"]
-    assert (instance["bbox"], instance["bbox_label"]) == ([5, 6, 15, 26], 2)
+    folder = run.folder / "exports"
 
-    dss("run", *overrides, "dataset.labels=v2")
-    run = Run(tmp_path / "out/latest")
-    table = run.objects("train")
-    assert (table["starts"].tolist(), table["label"].tolist()) == ([0, 0, 3, 3], [16] * 3)
-    np.testing.assert_allclose(table["box"], boxes.canonical(sample.boxes), atol=1e-6)
-    np.testing.assert_allclose(table["heading"], -np.pi / 2)
-    assert run.manifest.unlabelled == ["SUNRGBD/kv/absent from v2"]
-    assert (run.folder / "exports/sunrgbd_pc_bbox_votes_50k_v2_val").is_dir()
+    found = {path.name[:6]: np.load(path)[:, 7].tolist() for path in folder.glob("*/*_bbox.npy")}
+    assert found == {"000001": [1, 0], "000002": [1, 2], "000003": [1]}
+    infos = pickle.loads((folder / "sunrgbd_infos_val.pkl").read_bytes())
+    assert infos["metainfo"]["categories"] == {"piano": 0, "crate": 1, "table": 2}
+    assert [i["bbox_label_3d"] for i in infos["data_list"][0]["instances"]] == [1, 0]
+    assert run.manifest.exports["votenet"].classes == ["piano", "crate", "table"]
+
+    # Only the test split has a piano, so that takes the mean of the three training objects.
+    sizes = {"piano": [1.333333, 1.333333, 1.166667], "crate": [1.5, 1, 1.5], "table": [1, 2, 0.5]}
+    assert json.loads((folder / "votenet_classes.json").read_text()) == {
+        "type2class": {"piano": 0, "crate": 1, "table": 2},
+        "type_mean_size": sizes,
+        "training_objects": {"piano": 0, "crate": 2, "table": 1},
+    }
+    assert json.loads((folder / "mmdet3d_classes.json").read_text()) == {
+        "class_names": ["piano", "crate", "table"],
+        "mean_sizes": list(sizes.values()),
+        "training_objects": [0, 2, 1],
+    }
+
+
+def test_mean_sizes_without_training_objects_are_a_metre():
+    sizes = ClassSizes.of(["bed"], np.zeros(0), np.zeros((0, 3)))
+    assert (sizes.means, sizes.counts) == ([[1, 1, 1]], [0])

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from damage import DAMAGE
-from workflows import block_sample, write_raw
+from workflows import block_sample, dss, on_raw, write_raw
 
 from dss_core import DataError, Scene, boxes, camera
 from dss_core.datasets import sunrgbd, sunrgbd_writer
 from dss_core.datasets.sample import class_labels
 from dss_core.datasets.sunrgbd_listing import list_scenes
 from dss_core.formats import images, lists
+from dss_core.runs import Run
 
 
 @pytest.fixture
@@ -100,6 +101,56 @@ def test_annotations_as_they_really_are(folder):
     assert sunrgbd.read_scene(folder).labelled
     path.unlink()
     assert not sunrgbd.read_scene(folder).labelled
+
+
+THREE_CORNERS = {"X": [0, 2, 2], "Z": [1, 1, 2], "Ymin": -0.5, "Ymax": 1.5}
+
+
+def drawn(name="bed", **changes):
+    return {"name": name, "polygon": [THREE_CORNERS | changes]}
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        (drawn(None), "no name"),
+        (drawn(7), "no name"),
+        (drawn(":occluded"), "no name"),
+        (drawn("\ud800"), "no name"),
+        ({"polygon": [THREE_CORNERS]}, "no name"),
+        ("bed", "no name"),
+        (drawn(X=[0, None, 2]), "not a number"),
+        (drawn(X=[0, 2, 2, None], Z=[1, 1, 2, 2]), "not a number"),
+        (drawn(Z=None), "not a number"),
+        (drawn(Ymin=None), "not a number"),
+        (drawn(Ymax=10**400), "not a number"),
+        ({"name": "bed", "polygon": [{"X": []}]}, "missing"),
+        ({"name": "bed", "polygon": 1}, "missing"),
+        (drawn(X=[0, 2], Z=[1, 1]), "fewer than three corners"),
+        (drawn(X=[0, np.nan, 2]), "not finite"),
+        (drawn(X=[np.inf, np.inf, 2]), "not finite"),
+        (drawn(Ymax=1e9), "not finite"),
+        (drawn(Z=[1, 1, 1]), "no volume"),
+    ],
+)
+def test_an_odd_object_is_left_out_and_three_corners_are_enough(folder, odd, cause):
+    objects = [None, odd, drawn("wall", Ymin=None), drawn("desk")]
+    (folder / "annotation3Dfinal/index.json").write_text(json.dumps({"objects": objects}))
+    sample = sunrgbd.read_scene(folder)
+    assert sample.names == ("desk",)
+    assert sample.boxes.tolist() == [[1, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1.5, -0.5, 1, 0.5, 1]]
+    (left_out,) = sample.left_out
+    assert left_out.startswith("object 1: ") and cause in left_out
+
+
+def test_the_manifest_lists_objects_that_were_left_out(tmp_path):
+    folders = write_raw(tmp_path / "raw")
+    objects = [drawn(None), drawn("desk")]
+    (folders["b"] / "annotation3Dfinal/index.json").write_text(json.dumps({"objects": objects}))
+    dss("run", *on_raw(tmp_path / "raw", tmp_path / "out"))
+    manifest = Run(tmp_path / "out/latest").manifest
+    assert manifest.left_out_objects == {"SUNRGBD/kv/b": ["object 0: it has no name"]}
+    assert (len(manifest.scenes), manifest.failed, manifest.unlabelled) == (3, [], [])
 
 
 @pytest.mark.parametrize("kind", DAMAGE)

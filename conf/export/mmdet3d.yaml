@@ -1,3 +1,4 @@
 mmdet3d:
   points: 50000
-  classes: [bed, table, sofa, chair, toilet, desk, dresser, night_stand, bookshelf, bathtub]
+  classes: null  # dataset.classes; on SUN RGB-D, unless you changed those, its benchmark's ten
+  labels: published  # or complete; they differ only for SUN RGB-D's v2 labels (docs/sunrgbd.md)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dss_core.arrays import Array
+from dss_core.boxes.algebra import HALF, MAX_COORDINATE
 from dss_core.scene import Scene
 
 # Labels 1 to 19; 0 is background.
@@ -33,6 +34,7 @@ class Sample:
     headings: Array  # float64 [N]: radians from +x to the front, counter-clockwise; NaN if unknown
     labelled: bool = True  # false without an annotation, which is not the same as no objects
     turn: float = 0.0  # radians about z by which all was turned for the camera to face +y
+    left_out: tuple[str, ...] = ()  # a cause for each annotated object that cannot be used
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,17 @@ class Listing:
     scenes: list[Listed]  # by id
     absent: int = 0  # how many the split files name that are not there
     unlisted: tuple[str, ...] = ()  # those that are there, but in no split
+
+
+def check_annotated_box(box: Array) -> Array:
+    """The upright box [15], if it is finite and has a volume."""
+    if not (np.abs(box) <= MAX_COORDINATE).all():
+        raise ValueError("its coordinates are not finite metres")
+    # A click without a drag leaves a box with no volume, which nothing can overlap.
+    sine_between_axes = box[0] * box[4] - box[1] * box[3]
+    if abs(sine_between_axes) <= 1e-3 or box[HALF].min() < 1e-6:
+        raise ValueError("it has no volume")
+    return box
 
 
 def split_of_path(path: str) -> str | None:

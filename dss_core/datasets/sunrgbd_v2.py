@@ -1,15 +1,39 @@
-"""SUN RGB-D's v2 labels, which are one MATLAB file for all scenes."""
+"""SUN RGB-D's v2 labels: one MATLAB file with all scenes' 3D boxes, and one with their 2D boxes."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from dss_core.errors import DataError, StrPath, reading
+from dss_core import camera, folders
+from dss_core.arrays import Array
+from dss_core.datasets.sample import check_annotated_box
+from dss_core.errors import DataError, StrPath
 from dss_core.formats import numeric
 
-FILE = "SUNRGBDMeta3DBB_v2.mat"
+FILE_3D = "SUNRGBDMeta3DBB_v2.mat"
+FILE_2D = "SUNRGBDMeta2DBB_v2.mat"
+
+log = logging.getLogger("dss")
+
+
+class Object3D(Struct, frozen=True):
+    """An entry of a scene's 3D list. An unusable one keeps its place, since lists pair by place."""
+
+    name: str | None  # exactly as stored; None if that is not text
+    whole: bool  # whether its centroid, coeffs and orientation have all their numbers
+    box: list[float] | None  # 15 numbers; None if it is unusable
+    heading: float = np.nan  # radians; NaN if unknown
+    fault: str = ""  # why it is unusable
+
+
+class Object2D(Struct, frozen=True):
+    """An entry of a scene's 2D list."""
+
+    name: str | None  # exactly as stored; None if that is not text
+    region: list[float] | None  # x, y, width, height in 1-based pixels; None if they are missing
 
 
 class Labels(Struct, frozen=True):
@@ -17,46 +41,127 @@ class Labels(Struct, frozen=True):
 
     R: list[list[float]]
     K: list[list[float]]
-    boxes: list[list[float]]
-    names: list[str]
-    headings: list[float]  # NaN if unknown
-    regions: list[list[float]]  # x, y, width, height in 1-based pixels; empty if unknown
+    objects: list[Object3D]
+
+    @property
+    def places(self) -> list[int]:
+        """Where the usable objects are in the list. `boxes`, `names` and `headings` are theirs."""
+        return [place for place, entry in enumerate(self.objects) if entry.box]
+
+    @property
+    def boxes(self) -> Array:
+        return np.array([entry.box for entry in self.objects if entry.box]).reshape(-1, 15)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(str(entry.name).strip() for entry in self.objects if entry.box)
+
+    @property
+    def headings(self) -> Array:
+        return np.array([entry.heading for entry in self.objects if entry.box])
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        numbered = enumerate(self.objects)
+        return tuple(f"object {place}: {entry.fault}" for place, entry in numbered if entry.fault)
 
 
-def find(root: StrPath) -> Path | None:
-    """The file, in `root` or beside it, or in the toolbox there."""
-    folders = (Path(root), Path(root).absolute().parent)
-    places = (f / part / FILE for f in folders for part in ("", "SUNRGBDtoolbox/Metadata"))
-    return next((place for place in places if place.is_file()), None)
+def find(root: StrPath, file: str) -> Path | None:
+    """`FILE_3D` or `FILE_2D`, in `root` or beside it, or in the toolbox there."""
+    tops = (Path(root), Path(root).absolute().parent)
+    places = (top / part / file for top in tops for part in ("", "SUNRGBDtoolbox/Metadata"))
+    return next(filter(folders.exists, places), None)
 
 
-def read(path: StrPath) -> dict[str, Labels]:
-    """The labels by scene name."""
-    content, labels = numeric.read_mat(path), {}
-    if "SUNRGBDMeta" not in content:
-        raise DataError(path, "it has no SUNRGBDMeta")
-    with reading(path):
-        for number, scene in enumerate(numeric.structs(content["SUNRGBDMeta"]), 1):
-            try:
-                labels[scene["sequenceName"].strip().strip("/")] = _read_scene(scene)
-            except (AttributeError, KeyError, TypeError, ValueError) as error:
-                raise ValueError(f"entry {number} is malformed: {error!r}") from error
-    return labels
+def read_3d(path: StrPath) -> tuple[dict[str, Labels], dict[str, str]]:
+    """By scene name: the labels, and the cause for each scene whose entry cannot be used."""
+    labels, faults = {}, {}
+    for name, scene in _scenes(path, "SUNRGBDMeta", "Rtilt", "K", "groundtruth3DBB").items():
+        try:
+            R = camera.check_rotation(scene["Rtilt"])
+            K = camera.check_intrinsics(scene["K"])
+            objects = [_read_object(entry) for entry in _objects(scene["groundtruth3DBB"])]
+            labels[name] = Labels(R.tolist(), K.tolist(), objects)
+        except (TypeError, ValueError) as error:
+            faults[name] = f"the scene's entry is malformed: {error}"
+    return labels, faults
 
 
-def _read_scene(scene: dict[str, Any]) -> Labels:
-    R, K = (np.asarray(scene[field], float).tolist() for field in ("Rtilt", "K"))
-    labels = Labels(R, K, [], [], [], [])
-    for entry in numeric.structs(scene["groundtruth3DBB"]):
-        basis, half = np.reshape(entry["basis"], (3, 3)), np.abs(entry["coeffs"])
-        order = np.argsort(np.abs(basis[:, 2]) > 0.5, kind="stable")  # the upright axis last
-        box = np.r_[basis[order[:2]].ravel(), 0, 0, 1, entry["centroid"], half[order]]
-        front = np.ravel(entry["orientation"])
-        if half.min() >= 1e-6:
-            labels.boxes.append(box.astype(float).tolist())
-            labels.names.append(str(entry["classname"]).strip())
-            labels.headings.append(
-                float(np.arctan2(front[1], front[0]) if front[:2].any() else np.nan)
-            )
-            labels.regions.append(np.ravel(entry.get("gtBb2D", ())).astype(float).tolist())
-    return labels
+def read_2d(path: StrPath) -> tuple[dict[str, list[Object2D]], dict[str, str]]:
+    """By scene name: the 2D list, and the cause for each scene whose entry cannot be used."""
+    lists, faults = {}, {}
+    for name, scene in _scenes(path, "SUNRGBDMeta2DBB", "groundtruth2DBB").items():
+        try:
+            lists[name] = [_read_object_2d(entry) for entry in _objects(scene["groundtruth2DBB"])]
+        except ValueError as error:
+            faults[name] = f"the scene's entry is malformed: {error}"
+    return lists, faults
+
+
+def _scenes(path: StrPath, variable: str, *fields: str) -> dict[str, dict[str, Any]]:
+    """The entries of the file's struct array, by scene name."""
+    entries = numeric.read_mat(path).get(variable)
+    if not numeric.is_structs(entries):
+        raise DataError(path, f"it has no struct array {variable}")
+    scenes = {}
+    for number, entry in enumerate(numeric.structs(entries), 1):
+        for field in ("sequenceName", *fields):
+            if field not in entry:
+                raise DataError(path, f"{variable} has no field {field}")
+        if name := _text(entry["sequenceName"]):
+            scenes[name.strip().strip("/")] = entry
+        else:
+            log.warning("%s: entry %d has no sequenceName, so it labels no scene", path, number)
+    return scenes
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    if not numeric.is_structs(value):
+        raise ValueError("its objects are not a struct array")
+    return numeric.structs(value)
+
+
+def _read_object(entry: dict[str, Any]) -> Object3D:
+    name = _text(entry.get("classname"))
+    basis = _numbers(entry.get("basis"))
+    centre = _numbers(entry.get("centroid"))
+    half = np.abs(_numbers(entry.get("coeffs")))
+    front = _numbers(entry.get("orientation"))[:2]
+    whole = len(centre) >= 3 and len(half) >= 3 and len(front) == 2
+    if not name or name.isspace():
+        return Object3D(name, whole, None, fault="it has no name")
+    try:
+        box = _upright_box(basis, centre, half)
+    except ValueError as error:
+        return Object3D(name, whole, None, fault=str(error))
+    has_front = len(front) == 2 and np.isfinite(front).all() and front.any()
+    heading = np.arctan2(front[1], front[0]) if has_front else np.nan
+    return Object3D(name, whole, box.tolist(), float(heading))
+
+
+def _upright_box(basis: Array, centre: Array, half: Array) -> Array:
+    """float64 [15], from an entry's flattened basis, centroid and coeffs."""
+    if (len(basis), len(centre), len(half)) != (9, 3, 3):
+        raise ValueError("its basis, centroid or coeffs lacks numbers")
+    axes = basis.reshape(3, 3)
+    order = np.argsort(np.abs(axes[:, 2]) > 0.5, kind="stable")  # the upright axis last
+    return check_annotated_box(np.r_[axes[order[:2]].ravel(), 0, 0, 1, centre, half[order]])
+
+
+def _read_object_2d(entry: dict[str, Any]) -> Object2D:
+    region = _numbers(entry.get("gtBb2D"))[:4]
+    return Object2D(_text(entry.get("classname")), region.tolist() if len(region) == 4 else None)
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "U" and value.size == 0:
+        return ""  # SciPy gives MATLAB's '' as an empty array
+    return value if isinstance(value, str) else None
+
+
+def _numbers(value: Any) -> Array:
+    """Flat and float64, since MATLAB stores whole numbers as uint8 or uint16, whose sums wrap
+    round. Empty for anything but numbers."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "fiu":
+        return np.zeros(0)
+    return value.ravel().astype(float)

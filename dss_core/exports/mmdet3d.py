@@ -7,19 +7,15 @@ from typing import Any
 import numpy as np
 
 from dss_core import camera
+from dss_core.arrays import Array
+from dss_core.exports.classes import ClassSizes
 from dss_core.exports.official import OfficialScene
 from dss_core.projection import full_boxes
 
 
-def record(
-    id: int, scene: OfficialScene, regions: Sequence[Sequence[float]] = ()
-) -> dict[str, Any]:
-    """`regions` has the annotated x, y, width and height of each object that has one."""
+def record(id: int, scene: OfficialScene) -> dict[str, Any]:
+    """The scene's element of `data_list`."""
     height, width = scene.scene.depth.shape
-    projected = full_boxes(scene.boxes, scene.K, scene.R, height, width)[0][:, [2, 0, 3, 1]] + 1.0
-    for row, region in zip(projected, regions, strict=False):
-        if len(region) == 4:
-            row[:] = (*region[:2], *np.add(region[:2], region[2:]))
     objects = scene.by_heading() * [1, 1, 1, 2, 2, 2, 1]
     depth2img = (scene.K @ camera.from_opencv(scene.R).T).tolist()
     image = {"img_path": f"{id:06d}.jpg", "height": height, "width": width, "depth2img": depth2img}
@@ -29,10 +25,25 @@ def record(
         "instances": [
             {"bbox": region, "bbox_label": label, "bbox_3d": box, "bbox_label_3d": label}
             for region, box, label in zip(
-                projected.tolist(), objects.tolist(), scene.labels.tolist(), strict=True
+                _image_boxes(scene).tolist(), objects.tolist(), scene.labels.tolist(), strict=True
             )
         ],
     }
+
+
+def _image_boxes(scene: OfficialScene) -> Array:
+    """[N, 4]: left, top, right and bottom in 1-based pixels, as annotated or else as projected."""
+    height, width = scene.scene.depth.shape
+    bounds, _ = full_boxes(scene.boxes, scene.K, scene.R, height, width)
+    projected = bounds[:, [2, 0, 3, 1]] + 1.0
+    corner, size = scene.regions[:, :2], scene.regions[:, 2:]
+    annotated = np.hstack([corner, corner + size])
+    return np.where(np.isfinite(annotated).all(axis=1, keepdims=True), annotated, projected)
+
+
+def class_settings(sizes: ClassSizes) -> dict[str, Any]:
+    """Under the names that MMDetection3D's configs use."""
+    return {"class_names": sizes.names, "mean_sizes": sizes.means, "training_objects": sizes.counts}
 
 
 def infos(records: list[dict[str, Any]], classes: Sequence[str]) -> bytes:

@@ -19,15 +19,31 @@ class OfficialScene:
     boxes: Array  # [N, 15]
     headings: Array  # [N]; NaN if unknown
     labels: Array  # [N], from 0
+    regions: Array  # [N, 4]: the annotated x, y, width and height in 1-based pixels, or NaN
 
     @classmethod
     def of(
-        cls, scene: Scene, turn: float, objects: Array, headings: Array, labels: Array
+        cls,
+        scene: Scene,
+        turn: float,
+        objects: Array,
+        headings: Array,
+        labels: Array,
+        regions: Array | None = None,
     ) -> "OfficialScene":
         """From our frame, by undoing `turn`. Objects with label 0 are left out."""
-        kept, R = labels > 0, camera.turn(-turn) @ scene.R
-        turned = boxes.rotate(objects[kept].astype(float), -turn)
-        return cls(scene, scene.K.astype(float), R, turned, headings[kept] - turn, labels[kept] - 1)
+        if regions is None:
+            regions = np.full((len(labels), 4), np.nan)
+        kept = labels > 0
+        return cls(
+            scene,
+            K=scene.K.astype(float),
+            R=camera.turn(-turn) @ scene.R,
+            boxes=boxes.rotate(objects[kept].astype(float), -turn),
+            headings=headings[kept] - turn,
+            labels=labels[kept] - 1,
+            regions=regions[kept],
+        )
 
     def points(self, count: int, rng: np.random.Generator) -> Array:
         """float32 [count, 6]: x, y, z and colour in [0, 1] of random pixels that have depth."""
@@ -47,3 +63,7 @@ class OfficialScene:
         cos, sin = np.cos(headings), np.sin(headings)
         half = paired_half(np.c_[cos, sin], self.boxes)
         return np.c_[self.boxes[:, CENTRE], half, np.arctan2(sin, cos)]
+
+    def sizes(self) -> Array:
+        """float64 [N, 3]: whole sizes in metres along the heading, across it and up."""
+        return 2 * self.by_heading()[:, 3:6]

@@ -1,10 +1,12 @@
 """VoteNet's and 3DETR's files."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dss_core.arrays import Array
+from dss_core.exports.classes import ClassSizes
 from dss_core.exports.official import OfficialScene
 
 
@@ -21,6 +23,15 @@ def votes(points: Array, objects: Array) -> Array:
         count[rows] += 1
     result[:, 0] = count > 0
     return result
+
+
+def class_settings(sizes: ClassSizes) -> dict[str, Any]:
+    """Under the names that VoteNet's data set config uses."""
+    return {
+        "type2class": {name: label for label, name in enumerate(sizes.names)},
+        "type_mean_size": dict(zip(sizes.names, sizes.means, strict=True)),
+        "training_objects": dict(zip(sizes.names, sizes.counts, strict=True)),
+    }
 
 
 def write(folder: Path, id: int, scene: OfficialScene, points: Array) -> None:
