@@ -13,9 +13,14 @@ schedule = snakefile.attach(workflow)
 workdir: schedule.folder
 
 
+def final_marker(wildcards):
+    snakefile.keep_slurm_logs(workflow, schedule)
+    return schedule.final_marker
+
+
 rule all:
     input:
-        schedule.final_marker,
+        final_marker,
 
 
 include: "workflow/rules/stages.smk"

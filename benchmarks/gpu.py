@@ -1,10 +1,14 @@
 """Build the extension, check it and time it on a GPU.
 
-    python benchmarks/gpu.py [--run out/latest] [build] [check] [sanitize] [time] [profile]
+    python benchmarks/gpu.py [--run out/latest] [build] [check] [sanitize] [time]
+        [loaders] [stage] [profile]
 
 Needs NumPy, torch, nvcc, scikit-build-core and nanobind; compute-sanitizer and ncu for their
 steps. Without steps it does all but `profile`. `--run` takes scenes from a finished run instead
 of generated ones. The original's kernels are timed too if DSS_TEST_DATA has them.
+
+`loaders` and `stage` need the package's other dependencies too, except Snakemake, Hydra and Open3D.
+They use the run in tests/stored unless `--run` gives one of full size.
 """
 
 import argparse
@@ -19,6 +23,7 @@ import numpy as np
 from common import header, ms, row, versus
 
 BUILD = common.ROOT / "build/gpu"
+STORED_RUN = common.ROOT / "tests/stored/format_1/latest"
 
 
 def build(_):
@@ -132,12 +137,77 @@ def time_all(run):
     )
 
 
-STEPS = {"build": build, "check": check, "sanitize": sanitize, "time": time_all, "profile": profile}
+def loaders(run):
+    """Each loader's batches on the GPU against the CPU's, and both rates."""
+    import itertools
+
+    import torch
+
+    from dss_core.loaders import Augment, ImageLoader, ObjectLoader, ROILoader, RPNLoader
+    from dss_core.runs import Run
+
+    run = Run(run or STORED_RUN)
+    cases = {
+        "`ObjectLoader`": (ObjectLoader, {"batches": 24}),
+        "`ObjectLoader`, augmented": (ObjectLoader, {"batches": 24, "augment": Augment()}),
+        "`RPNLoader`": (RPNLoader, {}),
+        "`ROILoader`": (ROILoader, {}),
+    }
+    if "crops" in run.manifest.stages:
+        cases["`ImageLoader`"] = (ImageLoader, {})
+    header("An epoch of up to 24 batches", "On the GPU", "On the CPU")
+    for name, (kind, options) in cases.items():
+        pair = [kind(run, device=device, **options) for device in ("cuda", "cpu")]
+        for on_gpu, on_cpu in itertools.islice(zip(*pair, strict=True), 24):
+            assert all(tensor.is_cuda for tensor in on_gpu.values())
+            torch.testing.assert_close(
+                on_gpu, on_cpu, rtol=0, atol=0, check_device=False, equal_nan=True
+            )
+        ours, cpu = (gpu_seconds(lambda e=each: list(itertools.islice(e, 24)), 3) for each in pair)
+        row(name, ms(ours), versus(cpu, ours))
+    print(f"torch holds {torch.cuda.memory_reserved() / 1e9:.1f} GB after all epochs")
+
+
+def stage(run):
+    """What the proposal_volumes stage does to each scene, with compression, on both devices."""
+    import tempfile
+
+    import torch
+
+    from dss_core import boxes, tsdf
+    from dss_core.runs import Run
+    from dss_core.tsdf import storing
+
+    run, seconds, written = Run(run or STORED_RUN), {}, {}
+    scene, table = run.scene(run.entries("train")[0].name), run.boxes("train")
+    padded = boxes.pad(table["box"][: table["starts"][1]])
+    for device in ("cuda", None):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "volumes.zarr")
+            start = time.perf_counter()
+            storing.encode_and_write(path, tsdf.Encoder(), scene, padded, device)
+            torch.cuda.synchronize()
+            seconds[device] = time.perf_counter() - start
+            written[device] = {file.name: file.read_bytes() for file in path.iterdir()}
+    assert written["cuda"] == written[None]
+    header("Stored volumes, one thread", "On the GPU", "On the CPU")
+    row(f"{len(padded)} proposals", ms(seconds["cuda"]), versus(seconds[None], seconds["cuda"]))
+
+
+STEPS = {
+    "build": build,
+    "check": check,
+    "sanitize": sanitize,
+    "time": time_all,
+    "loaders": loaders,
+    "stage": stage,
+    "profile": profile,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--run", type=Path)
-    parser.add_argument("steps", nargs="*", default=["build", "check", "sanitize", "time"])
+    parser.add_argument("steps", nargs="*", default=[*STEPS][:-1])
     arguments = parser.parse_args()
     if unknown := set(arguments.steps) - set(STEPS):
         parser.error(f"unknown steps: {', '.join(unknown)}")

@@ -8,10 +8,13 @@ import numpy as np
 
 from dss_core import boxes
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
-from dss_core.errors import StrPath
+from dss_core.boxes.algebra import as_boxes
+from dss_core.errors import DataError, StrPath
 from dss_core.runs import Run
 from dss_core.targets import regression
 from dss_core.targets.tables import PROPOSAL
+
+_ROUNDING = 1e-6  # of float32, which must not lift an IoU that is at the threshold over it
 
 
 class Detections(NamedTuple):
@@ -33,19 +36,32 @@ class Scores:
 
     @property
     def mean_average_precision(self) -> float:
-        return float(np.mean([*self.average_precision.values()]))
+        """NaN for proposals, which have no classes."""
+        values = list(self.average_precision.values())
+        return float(np.mean(values)) if values else np.nan
 
 
 def refine(
     run: StrPath | Run, proposals: ArrayOrTensor, labels: ArrayOrTensor, codes: ArrayOrTensor
 ) -> ArrayOrTensor:
     """Apply the object network's regression [N, 6·C], in the slots of `labels` [N], to a batch's
-    "box" [N, 15]. Background boxes stay as they are."""
+    "box" [N, 15]. Background boxes stay as they are.
+
+    `run` is the one that the network was trained on, whose statistics give the codes their units.
+    """
     run = Run.of(run)
-    chosen, sources = to_numpy(labels, np.int64), to_numpy(proposals, np.float32)
-    slots = to_numpy(codes, np.float32).reshape(len(chosen), len(run.manifest.classes), 6)
-    metres = run.standardiser.restore("regression", slots[np.arange(len(chosen)), chosen], chosen)
-    return like(regression.decode_differences(sources, metres * (chosen > 0)[:, None]), proposals)
+    if not run.standardiser.fitted:
+        raise DataError(
+            run.folder,
+            "it has no labelled training boxes, and so no regression statistics; "
+            "refine with the run that the network was trained on",
+        )
+    classes = np.maximum(to_numpy(labels, np.int64), 0)  # a box without a label stays too
+    slots = to_numpy(codes, np.float32).reshape(len(classes), len(run.manifest.classes), 6)
+    own_codes = slots[np.arange(len(classes)), classes]
+    metres = run.standardiser.restore("regression", own_codes, classes)
+    metres[classes == 0] = 0
+    return like(regression.decode_differences(as_boxes(proposals, np.float32), metres), proposals)
 
 
 def suppress(detections: Detections, threshold: float = 0.1) -> Detections:
@@ -66,22 +82,21 @@ def best_ious(found: ArrayOrTensor, objects: ArrayOrTensor) -> Array:
 
 def average_precision(scenes: Iterable[tuple[Array, Array, Array]], iou: float = 0.25) -> float:
     """PASCAL VOC's area under the precision envelope, from each scene's (boxes, scores, objects)
-    of one class. A box is right if it is the first to reach its best object.
+    of one class. A box is right if it is the first to overlap its best object by more than `iou`.
 
     Without objects it is NaN.
     """
-    scores, right, total = [np.zeros(0)], [np.zeros(0, bool)], 0
+    scores = [np.zeros(0)]
+    right = [np.zeros(0, bool)]
+    total = 0
     for found, confidence, objects in scenes:
-        order, hits = (
-            np.argsort(-confidence.astype(float), kind="stable"),
-            np.zeros(len(found), bool),
-        )
+        order = np.argsort(-confidence.astype(float), kind="stable")
+        hits = np.zeros(len(found), bool)
         if len(objects) and len(found):
             overlaps = boxes.iou3d(found[order], objects)
-            reaching = np.flatnonzero(overlaps.max(axis=1) >= np.float32(iou))
-            hits[reaching[np.unique(overlaps[reaching].argmax(axis=1), return_index=True)[1]]] = (
-                True
-            )
+            reaching = np.flatnonzero(overlaps.max(axis=1) > iou + _ROUNDING)
+            _, first_per_object = np.unique(overlaps[reaching].argmax(axis=1), return_index=True)
+            hits[reaching[first_per_object]] = True
         scores.append(confidence[order])
         right.append(hits)
         total += len(objects)
@@ -106,43 +121,51 @@ def evaluate(
         top: use only each scene's first so many proposals.
     """
     run = Run.of(run)
-    entries, table, classes = run.entries(split), run.objects(split), run.manifest.classes
-    if results is None:
-        own = run.boxes(split)
-        spans = (slice(*own["starts"][i : i + 2]) for i in range(len(entries)))
-        results = {
-            e.name: own["box"][s][: np.count_nonzero(own["source"][s] == PROPOSAL)]
-            for e, s in zip(entries, spans, strict=True)
-        }
-    if unknown := set(results) - {entry.name for entry in entries}:
+    entries = run.entries(split)
+    table = run.objects(split)
+    if not len(table["label"]):
+        raise ValueError(f"the split {split} has no objects of listed classes")
+    given = _own_proposals(run, split) if results is None else results
+    if unknown := set(given) - {entry.name for entry in entries}:
         raise ValueError(f"{min(unknown)} is not a scene of the split {split}")
 
-    best, detected = np.zeros(len(table["label"])), []
+    present = np.unique(table["label"]).tolist()
+    by_class: dict[int, list[tuple[Array, Array, Array]]] = {label: [] for label in present}
+    best = np.zeros(len(table["label"]))
+    has_proposals = False
     for i, entry in enumerate(entries):
-        rows, result = slice(*table["starts"][i : i + 2]), results.get(entry.name, table["box"][:0])
         if not entry.labelled:
             continue
+        rows = slice(*table["starts"][i : i + 2])
+        objects = table["box"][rows]
+        result = given.get(entry.name, objects[:0])
         if isinstance(result, Detections):
-            found, labels, scores = map(to_numpy, result)
+            found = as_boxes(result.boxes)
+            labels = to_numpy(result.labels)
+            scores = to_numpy(result.scores)
         else:
-            found, labels, scores = to_numpy(result)[:top], np.zeros(0), np.zeros(0)
-        best[rows] = best_ious(found, table["box"][rows])
-        detected.append(
-            (found[: len(labels)], labels, scores, table["box"][rows], table["label"][rows])
-        )
-    if not len(best):
-        raise ValueError(f"the split {split} has no objects of listed classes")
+            found = as_boxes(result)[:top]
+            labels = scores = np.zeros(len(found))
+            has_proposals |= len(found) > 0
+        best[rows] = best_ious(found, objects)
+        for label, scenes in by_class.items():
+            own = labels == label
+            scenes.append((found[own], scores[own], objects[table["label"][rows] == label]))
 
-    def precision(label: int) -> float:
-        return average_precision(
-            ((f[n == label], s[n == label], o[m == label]) for f, n, s, o, m in detected), iou
-        )
+    names = run.manifest.classes
+    reached = best >= np.float32(iou)
+    recalls = {names[label]: float(reached[table["label"] == label].mean()) for label in present}
+    precisions = {}
+    if not has_proposals or any(isinstance(result, Detections) for result in given.values()):
+        precisions = {names[n]: average_precision(scenes, iou) for n, scenes in by_class.items()}
+    return Scores(float(reached.mean()), float(best.mean()), recalls, precisions)
 
-    present, reached = np.unique(table["label"]).tolist(), best >= np.float32(iou)
-    has_classes = any(isinstance(result, Detections) for result in results.values())
-    return Scores(
-        float(reached.mean()),
-        float(best.mean()),
-        {classes[label]: float(reached[table["label"] == label].mean()) for label in present},
-        {classes[label]: precision(label) for label in present if has_classes},
-    )
+
+def _own_proposals(run: Run, split: str) -> dict[str, Array]:
+    """Each scene's proposals, without the boxes that a training split adds from its labels."""
+    table = run.boxes(split)
+    proposals = {}
+    for i, entry in enumerate(run.entries(split)):
+        rows = slice(*table["starts"][i : i + 2])
+        proposals[entry.name] = table["box"][rows][table["source"][rows] == PROPOSAL]
+    return proposals

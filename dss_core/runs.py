@@ -17,7 +17,7 @@ from dss_core.summary import Summary
 from dss_core.targets.options import AnchorOptions
 from dss_core.targets.statistics import Standardiser, Statistics
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
 STATISTICS = "lists/statistics.json"
@@ -46,6 +46,20 @@ class Split(Struct, frozen=True):
     box_list: BoxListOptions
 
 
+class ExportEntry(Struct, frozen=True):
+    """What a VoteNet or MMDetection3D export holds."""
+
+    classes: list[str]  # by label, from 0
+    labels: str  # "published" or "complete"
+    objects: int
+    # How many objects of its classes the complete labels have and the published ones lack, and in
+    # how many scenes. None unless it was made from both of SUN RGB-D's v2 files.
+    differing_objects: int | None
+    differing_scenes: int | None
+    skipped: list[str]  # scenes that have no such labels
+    left_out_objects: dict[str, list[str]]  # as in the manifest, for the labels that it used
+
+
 class Manifest(Struct, frozen=True):
     format_version: int
     id: str
@@ -61,8 +75,10 @@ class Manifest(Struct, frozen=True):
     unlisted: list[str]  # scenes in no split and meshes of no class, which were left out
     unlabelled: list[str]
     failed: list[dict[str, str]]  # name, file, cause
-    scenes: list[SceneEntry]  # by id, as in the lists
+    scenes: list[SceneEntry]  # as in the lists: by id, but unlabelled training scenes last
     meshes: list[MeshEntry]
+    left_out_objects: dict[str, list[str]] = {}  # by scene, a cause for each unusable object
+    exports: dict[str, ExportEntry] = {}
 
 
 class _Versioned(Struct):
@@ -114,7 +130,8 @@ class Run:
     @cached_property
     def records(self) -> dict[str, SceneRecord]:
         """Every scene's camera and size, by name."""
-        paths = (self.folder / f"lists/rpn_{split}.list" for split in self.manifest.splits)
+        paths = [self.folder / f"lists/rpn_{split}.list" for split in self.manifest.splits]
+        paths += self.folder.glob("lists/rpn_*_unlabelled.list")
         return {record.name: record for path in paths for record in lists.read_scene_list(path)}
 
     def scene(self, name: str) -> Scene:

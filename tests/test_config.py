@@ -25,6 +25,26 @@ def test_library_defaults_are_the_workflows():
     assert (config.meshes.heights, config.proposals) == (HEIGHTS, ProposalOptions())
 
 
+SUN = "dataset=sunrgbd dataset.root=/data"
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "count"),
+    [
+        ("dataset=demo", "bathtub", 19),
+        ("dataset=mesh_scenes dataset.root=/data dataset.classes=[crate,bed]", "crate", 2),
+        (SUN, "bed", 10),
+        (f"{SUN} dataset.classes=[lamp,bed]", "lamp", 2),
+        (f"{SUN} dataset.classes=[lamp,bed] export.votenet.classes=[sink]", "sink", 1),
+        (SUN + " export.votenet.classes=${dataset.classes}", "bathtub", 19),
+    ],
+)
+def test_an_exports_classes(text, first, count):
+    config = config_of(f"export=votenet {text}")
+    classes = config.export.votenet.classes_for(config.dataset)
+    assert (classes[0], len(classes)) == (first, count)
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -68,6 +88,9 @@ def test_paths_stay_text(path, form):
         ("experiment=lean meshes.root=/no/such", "meshes.root: /no/such"),
         ("images.mean_file=/no/such", "images.mean_file: /no/such"),
         ("meshes.up=+y", "up and front"),
+        ("export=votenet export.votenet.classes=[bed,Bed]", "export.votenet.*a name twice"),
+        ("export=votenet export.votenet.classes=[]", r"export.votenet.classes=\[\]"),
+        ("export=mmdet3d export.mmdet3d.labels=v2", "choose from complete, published"),
         ("seed", "key=value"),
         ("seed=1,2", "sweep"),
     ],
@@ -79,18 +102,10 @@ def test_bad_options_are_refused_in_one_line(text, message):
 
 
 @pytest.mark.skipif(tsdf.gpu_count() > 0, reason="there is a GPU")
-def test_cuda_without_a_gpu_is_refused(monkeypatch):
-    monkeypatch.setenv("PATH", "")  # no cluster either
-    with pytest.raises(Refusal, match="device=cuda"):
-        survey(config_of("device=cuda"))
-
-
-def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
-    monkeypatch.setattr(tsdf, "gpu_count", lambda: 1)
-    assert [survey(config_of(f"device={d}")).device for d in ("auto", "cpu")] == [
-        "cuda",
-        "cpu",
-    ]
+def test_cuda_without_a_gpu_is_refused(tmp_path):
+    without_a_cluster = {"PATH": ""}
+    result = dss("run", "device=cuda", f"output={tmp_path}", check=False, env=without_a_cluster)
+    assert result.returncode == 2 and "device=cuda, but no GPU can be used" in result.stderr
 
 
 def test_an_output_inside_raw_data_is_refused(tmp_path):

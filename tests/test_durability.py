@@ -20,6 +20,7 @@ from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.survey import survey
 from dss_core.pipeline.workspace import open_workspace
 from dss_core.runs import Run
+from dss_core.tsdf import probe
 
 NAMES = tuple("abcdefgh")
 
@@ -190,9 +191,9 @@ def test_a_run_too_large_for_the_disk_is_refused(tmp_path):
 
 
 def test_gpu_jobs_are_counted_and_threads_fit_the_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(tsdf, "gpu_count", lambda: 1)
+    monkeypatch.setattr(probe, "problems_apart", lambda: [None])
     with open_workspace(
-        survey(config_of(f"output={tmp_path} stages=[scene_volumes,hha]"))
+        survey(config_of(f"output={tmp_path} stages=[scene_volumes,hha] device=cuda"))
     ) as folder:
         arguments = ("--cores", "6", "--dry-run")
         plan = call(BIN / "snakemake", *arguments, cwd=ROOT, env={schedule.VARIABLE: str(folder)})
@@ -230,6 +231,6 @@ def test_stored_runs_still_open(output, tmp_path):
 
 def test_a_later_format_is_refused(calm, copied):
     path = copied / "latest/manifest.json"
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    path.write_text(path.read_text().replace('"format_version": 2', '"format_version": 99'))
     with pytest.raises(DataError, match="needs a later release"):
         Run(copied / "latest")

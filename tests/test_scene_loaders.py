@@ -8,9 +8,9 @@ import trimesh
 from generated import SCENE_BOX
 from workflows import block_sample, dss, on_raw, write_raw
 
-from dss_core import DataError, tsdf
+from dss_core import DataError, metrics, tsdf
 from dss_core.datasets import sunrgbd_writer
-from dss_core.formats import anchor_bin, images, mesh_list
+from dss_core.formats import anchor_bin, images, lists, mesh_list
 from dss_core.loaders import Augment, ObjectLoader, ROILoader, RPNLoader, SyntheticLoader
 from dss_core.runs import Run
 
@@ -21,7 +21,7 @@ GROUPS = [1, 1, 0, 0, 0, 0, 0, 1, 1] + [0] * 10
 def mixed_run(tmp_path_factory):
     """Training scenes of two sizes, one with no objects, and one without labels."""
     root = tmp_path_factory.mktemp("mixed")
-    folders = write_raw(root / "raw", train=("a", "tall", "bare", "unlabelled"))
+    folders = write_raw(root / "raw", train=("unlabelled", "a", "tall", "bare"))
     sunrgbd_writer.write_scene(folders["tall"], block_sample(height=210, width=160))
     (folders["bare"] / "annotation3Dfinal/index.json").write_text('{"objects": []}')
     shutil.rmtree(folders["unlabelled"] / "annotation3Dfinal")
@@ -119,6 +119,51 @@ def test_training_skips_unlabelled_scenes_and_takes_bare_ones(mixed_run):
     assert len(RPNLoader(mixed_run, training=False)) == 4
 
 
+def test_an_unlabelled_scene_is_marked_and_is_not_background(mixed_run):
+    options = {"training": False, "grid": (2, 2, 2)}
+    (objects,) = ObjectLoader(mixed_run, batch_size=10_000, padding=0, **options)
+    unlabelled = objects["scene"] == 3
+    assert unlabelled.any() and torch.equal(objects["labelled"], ~unlabelled)
+    scores = torch.zeros(len(unlabelled), 20)
+    losses = torch.nn.functional.cross_entropy(scores, objects["label"], reduction="none")
+    assert torch.equal(losses == 0, unlabelled)
+    refined = metrics.refine(mixed_run, objects["box"], objects["label"], scores.repeat(1, 6) + 1)
+    assert torch.equal(refined[unlabelled], objects["box"][unlabelled])
+
+    (rois,) = ROILoader(mixed_run, batch_size=4, training=False, image_size=(20, 20))
+    (anchors,) = RPNLoader(mixed_run, batch_size=4, **options)
+    assert rois["labelled"].tolist() == anchors["labelled"].tolist() == [True] * 3 + [False]
+    assert torch.equal(rois["label"], objects["label"])
+    assert not anchors["label_weights_0"][3].any()
+
+
+def test_the_originals_training_lists_hold_no_unlabelled_scene(mixed_run):
+    held = mixed_run.manifest.splits["train"].box_list
+    names = [entry.name for entry in mixed_run.entries("train")]
+    assert names[3].endswith("unlabelled")
+    for ending, expected in (("train", names[:3]), ("train_unlabelled", names[3:])):
+        folder = mixed_run.folder / "lists"
+        for records in (
+            lists.read_scene_list(folder / f"rpn_{ending}.list"),
+            [record for record, _ in lists.read_box_list(folder / f"boxes_{ending}.list", held)],
+            [record for record, _ in lists.read_roi_list(folder / f"boxes2d_{ending}.list")],
+        ):
+            assert [record.name for record in records] == expected
+
+
+@pytest.mark.parametrize("every_row", [False, True])
+def test_an_ordered_pass_gives_true_boxes_only_on_request(mixed_run, every_row):
+    table = mixed_run.boxes("train")
+    options = {"training": False, "every_row": every_row, "batch_size": 3000}
+    batches = list(ObjectLoader(mixed_run, grid=(2, 2, 2), padding=0, **options))
+    rows = np.concatenate([table["starts"][b["scene"]] + b["row"].numpy() for b in batches])
+    assert table["source"].any()
+    assert rows.tolist() == np.flatnonzero((table["source"] == 0) | every_row).tolist()
+    np.testing.assert_array_equal(torch.cat([b["box"] for b in batches]), table["box"][rows])
+    (rois,) = ROILoader(mixed_run, image_size=(20, 20), **options)
+    assert torch.equal(rois["row"], torch.cat([batch["row"] for batch in batches]))
+
+
 @pytest.mark.parametrize("box", ["tight", "full"])
 def test_rois_fit_their_own_image_in_a_batch_of_mixed_sizes(mixed_run, box):
     loader, table = ROILoader(mixed_run, batch_size=3, box=box), mixed_run.boxes("train")
@@ -160,6 +205,7 @@ def test_the_originals_roi_order_and_padding(mixed_run):
                 "train",
                 2,
                 training=False,
+                every_row=True,
                 order="dss2016",
                 rois_per_image=2100,
                 hha=False,

@@ -135,3 +135,26 @@ def test_average_precision_by_hand():
     assert metrics.average_precision(scenes) == pytest.approx((1 + 2 / 4) / 3)
     scenes.append((found[:1], np.array([1.0]), objects[:0]))
     assert metrics.average_precision(scenes) == pytest.approx((1 / 2 + 2 / 5) / 3)
+
+
+@pytest.mark.parametrize("place", [0, 0.1, 3.3, 20])
+def test_an_iou_exactly_at_the_threshold_is_a_miss(place):
+    whole = boxes.upright((place, place, 0), (1, 1, 1))
+    for share in (0.25, 0.5):
+        scenes = [(boxes.upright((place, place, 0), (1, share, 1)), np.ones(1), whole)]
+        assert metrics.average_precision(scenes, share) == 0
+        assert metrics.average_precision(scenes, share - 1e-4) == 1
+
+
+def test_finding_nothing_scores_zero(demo_run):
+    name = demo_run.entries("test")[0].name
+    nothing = Detections(torch.empty(0), torch.empty(0), torch.empty(0))
+    for results in ({}, {name: np.zeros((0, 15))}, {name: metrics.suppress(nothing)}):
+        scores = metrics.evaluate(demo_run, "test", results)
+        assert (scores.mean_average_precision, scores.recall, scores.mean_best_iou) == (0, 0, 0)
+
+
+def test_refining_needs_a_run_with_training_boxes(run_with):
+    run = run_with("dataset.include=['*/c']")
+    with pytest.raises(ValueError, match="the run that the network was trained on"):
+        metrics.refine(run, run.boxes("test")["box"][:1], [5], np.ones((1, 120)))

@@ -31,7 +31,7 @@ def test_scene_outputs_agree_with_the_raw_data(demo_run):
         "test": 2,
         "train": 6,
     }
-    assert manifest.device == ("cuda" if tsdf.gpu_count() else "cpu")
+    assert manifest.device == "cpu"
     for entry in manifest.scenes:
         raw = folder / "raw" / entry.name
         sample, scene = sunrgbd.read_scene(raw), demo_run.scene(entry.name)

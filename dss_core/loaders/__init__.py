@@ -6,9 +6,11 @@ from dss_core.loaders.image import ImageLoader
 from dss_core.loaders.objects import ObjectLoader
 from dss_core.loaders.roi import ROILoader
 from dss_core.loaders.rpn import RPNLoader
+from dss_core.loaders.splits import NO_LABEL
 from dss_core.loaders.synthetic import SyntheticLoader
 
 __all__ = [
+    "NO_LABEL",
     "Augment",
     "Batch",
     "ImageLoader",

@@ -14,12 +14,15 @@ from dss_core.arrays import Array
 from dss_core.datasets.sample import TRAINING_SPLITS
 from dss_core.errors import DataError, StrPath
 from dss_core.formats import caffe
-from dss_core.formats.database import Database, is_database
+from dss_core.formats.database import Database, databases_in
 from dss_core.images.options import CROP_OUTPUTS, ImageOptions
 from dss_core.images.transform import DRAWS, Box, Transform, read_targets
-from dss_core.loaders.base import Arrays, Batch, Loader, Map, StreamOptions
+from dss_core.loaders.base import Arrays, Batch, Loader, StreamOptions
 from dss_core.loaders.memory import Recycler
+from dss_core.loaders.prefetch import Workers
+from dss_core.loaders.splits import fingerprint, pinned
 from dss_core.runs import Run
+from dss_core.tsdf import devices
 
 _IMAGES_PER_TASK = 16
 
@@ -50,6 +53,8 @@ class ImageLoader(Loader):
         keys: of the records, by "index".
     """
 
+    _encodes = False
+
     def __init__(
         self,
         source: StrPath | Run,
@@ -67,11 +72,14 @@ class ImageLoader(Loader):
             if isinstance(options, ImageOptions)
             else _plain(options or {})
         )
+        run_id = None
         if Run.is_one(source):
             run = Run.of(source)
+            run_id = run.manifest.id
             run.require("crops")
             run.entries(split)
-            source, config = run.folder / f"crops/{split}_{kind}", run.manifest.config
+            source = run.folder / f"crops/{split}_{kind}"
+            config = run.manifest.config
             given = (given or config["images"]) | {"num_labels": len(run.manifest.classes)}
             given["extra_outputs"] = (
                 CROP_OUTPUTS if config["crops"]["record"] == "tensor_protos" else {}
@@ -82,30 +90,28 @@ class ImageLoader(Loader):
             raise ValueError(str(error)) from None
         super().__init__(workers=o.workers, prefetch=o.prefetch, **stream)
         self.training = split in TRAINING_SPLITS if training is None else training
-        self._transform, self._memory = Transform(o), Recycler()
+        self._transform = Transform(o)
+        self._memory = Recycler()
 
         assert not isinstance(source, Run)
-        paths = [Path(source).expanduser()]
-        if o.split_db:
-            paths = sorted(filter(is_database, paths[0].glob("*")))
-            if len(paths) < self.world_size:
-                raise DataError(
-                    source, f"split_db needs {self.world_size} databases in it, not {len(paths)}"
-                )
+        self._folder = pinned(source)
+        paths = databases_in(self._folder) if o.split_db else [self._folder]
         databases = [Database(path, o.limit) for path in paths]
-        self._records = [(database, key) for database in databases for key in database.keys][
-            : o.limit
-        ]
+        records = [(database, key) for database in databases for key in database.keys]
+        self._records = records[: o.limit]
         self.keys = [key for _, key in self._records]
-        ranks = {database: i % self.world_size for i, database in enumerate(databases)}
-        owners = np.array([ranks[database] for database, _ in self._records], int)
-        self._own, self._counts = (
-            np.flatnonzero(owners == self.rank),
-            np.bincount(owners, minlength=self.world_size),
-        )
-        if not self._records or (o.split_db and not self._counts.all()):
-            raise DataError(source, "there are no records" + " for one of the ranks" * o.split_db)
-        self._order: tuple[tuple[int, int], Array] | None = None
+        sizes = [len(database.keys) for database in databases]
+        self._database_of = np.repeat(np.arange(len(sizes)), sizes)[: o.limit]  # by record
+        self._database_count = len(databases)
+        self._order: tuple[tuple[int, ...], Array] | None = None
+        self._counts: dict[int, Array] = {}  # by world size
+        if o.split_db:
+            self._records_per_rank()
+        if not self._records:
+            raise DataError(source, "there are no records")
+        first_database, first_key = self._records[0]
+        contents = fingerprint(run_id, self.keys, bytes(first_database[first_key]))
+        self._origin = f"records {contents}"
 
         # The first record fixes the size where there is no crop, and shows wrong options early.
         with self._blaming(0):
@@ -128,33 +134,54 @@ class ImageLoader(Loader):
         image, arrays = (caffe.read_tensor_protos if is_protos else caffe.read_datum)(record)
         return image, *read_targets(self.options, arrays)
 
+    def _records_per_rank(self) -> Array:
+        """With `split_db`, where the databases are dealt out to the ranks."""
+        ranks = self.world_size
+        if ranks not in self._counts:
+            if self._database_count < ranks:
+                raise DataError(
+                    self._folder,
+                    f"split_db needs {ranks} databases in it, not {self._database_count}",
+                )
+            counts = np.bincount(self._database_of % ranks, minlength=ranks)
+            if not counts.all():
+                raise DataError(self._folder, "there are no records for one of the ranks")
+            self._counts[ranks] = counts
+        return self._counts[ranks]
+
     def _length(self) -> int:
         if self.options.split_db:
-            return -(-int(self._counts.max()) // self.options.batch_size)
+            return -(-int(self._records_per_rank().max()) // self.options.batch_size)
         return self._steps_through(len(self._records), self.options.batch_size)
 
-    def _identity(self) -> list[Any]:
+    def _sizes(self) -> list[int]:
         return [len(self._records), self.options.batch_size]
 
-    def _indices(self, epoch: int, step: int) -> Array:
-        known, size, split = self._order, self.options.batch_size, self.options.split_db
-        if known is None or known[0] != (self.seed, epoch):
-            order = self._own if split else np.arange(len(self._records))
-            if self.training:  # a rank with a smaller database starts it again
-                order = np.resize(
-                    self._rng(epoch).permutation(order), self._counts.max() if split else len(order)
-                )
-            known = self._order = ((self.seed, epoch), order)
-        return (
-            known[1][step * size : (step + 1) * size]
-            if split
-            else self._share(known[1], step, size, self.training)
-        )
+    def _epoch_order(self, epoch: int) -> Array:
+        """The records of an epoch: all of them, or with `split_db` this rank's."""
+        order = np.arange(len(self._records))
+        count = len(order)
+        if self.options.split_db:
+            order = order[self._database_of % self.world_size == self.rank]
+            count = self._records_per_rank().max()  # a rank with fewer starts them again
+        return np.resize(self._rng(epoch).permutation(order), count) if self.training else order
 
-    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
-        o, indices = self.options, self._indices(epoch, steps[0])
+    def _indices(self, epoch: int, step: int) -> Array:
+        known = self._order
+        key = (self.seed, epoch, self.rank, self.world_size)
+        if known is None or known[0] != key:
+            known = self._order = (key, self._epoch_order(epoch))
+        size = self.options.batch_size
+        if self.options.split_db:
+            return known[1][step * size : (step + 1) * size]
+        return self._share(known[1], step, size, self.training)
+
+    def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:
+        o = self.options
+        indices = self._indices(epoch, steps[0])
         views, channels, height, width = self._shape
-        dtype, nhwc = np.uint8 if o.normalise_on_device else np.float32, o.layout == "nhwc"
+        dtype = np.uint8 if o.normalise_on_device else np.float32
+        nhwc = o.layout == "nhwc"
         shape = (height, width, channels) if nhwc else (channels, height, width)
         images = self._memory.empty((len(indices), views, *shape), dtype)
         planar = images.transpose(0, 1, 4, 2, 3) if nhwc else images
@@ -180,7 +207,7 @@ class ImageLoader(Loader):
                             )
                         targets[name][place] = value
 
-        list(each(fill, range(0, len(indices), _IMAGES_PER_TASK)))
+        list(workers.map(fill, range(0, len(indices), _IMAGES_PER_TASK)))
         batch = torch.from_numpy(images if views > 1 else images[:, 0])
         return [
             {
@@ -193,11 +220,8 @@ class ImageLoader(Loader):
     def _finished(self, batch: Batch) -> Batch:
         if self.options.normalise_on_device:
             shape = (-1,) if self.options.layout == "nhwc" else (-1, 1, 1)
-            mean, gain = (
-                torch.from_numpy(v).to(self.device, non_blocking=True).view(shape)
-                for v in (self._transform.mean, self._transform.gain)
-            )
-            batch["image"] = (
-                (batch["image"] - mean).mul_(gain).to(getattr(torch, self.options.dtype))
-            )
+            image = batch["image"]
+            mean = devices.to_tensor(self._transform.mean, image.device).view(shape)
+            gain = devices.to_tensor(self._transform.gain, image.device).view(shape)
+            batch["image"] = (image - mean).mul_(gain).to(getattr(torch, self.options.dtype))
         return batch

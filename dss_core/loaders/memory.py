@@ -4,11 +4,13 @@ import math
 import weakref
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from dss_core.arrays import Array
+from dss_core.arrays import Array, ArrayOrTensor
+from dss_core.tsdf import Encoder
 from dss_core.tsdf.devices import empty
 
 
@@ -26,3 +28,8 @@ class Recycler:
         owner = np.frombuffer(memory.data, dtype)
         weakref.finalize(owner, self._free[size].append, memory)
         return owner.reshape(shape)
+
+    def volumes(self, encoder: Encoder, count: int, gpu: Any) -> ArrayOrTensor:
+        """Room for `count` volumes. On a GPU, torch does the recycling."""
+        shape = (count, *encoder.shape)
+        return empty(shape, encoder.dtype, gpu) if gpu else self.empty(shape, encoder.dtype)

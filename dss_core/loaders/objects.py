@@ -1,21 +1,23 @@
 """Batches of box volumes with their targets, for the object recognition network."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal, Unpack
 
 import numpy as np
+import torch
 
 from dss_core import boxes
-from dss_core.arrays import Array
+from dss_core.arrays import Array, ArrayOrTensor, is_tensor
 from dss_core.errors import DataError, StrPath
 from dss_core.formats import tensor
 from dss_core.formats.lists import BoxListOptions
 from dss_core.loaders.augment import Augment
-from dss_core.loaders.base import Arrays, Loader, Map, StreamOptions, check_counts
+from dss_core.loaders.base import Arrays, Loader, StreamOptions, check_counts
 from dss_core.loaders.box_batch import box_targets, check_weights
-from dss_core.loaders.data import LOADED, Encoder, ListBoxes, RunBoxes, SplitData, scatter
-from dss_core.loaders.pool import Pool
+from dss_core.loaders.memory import Recycler
+from dss_core.loaders.pool import training_pools
+from dss_core.loaders.prefetch import Workers
+from dss_core.loaders.splits import LOADED, NO_LABEL, open_split, pinned
 from dss_core.loaders.synthetic import SyntheticLoader
 from dss_core.runs import Run
 
@@ -28,7 +30,9 @@ class ObjectLoader(Loader):
     Args:
         source: a run folder, or one of the original's box lists.
         split: the run's split. For a list it only sets the default of `training`.
-        training: sample negatives and positives; else give every box once, in order.
+        training: sample negatives and positives; else give every proposal once, in order.
+        every_row: in that ordered pass, also give the boxes that a training split adds from its
+            labels. That suits feature extraction, but not scoring.
         negatives, positives: per batch. If there are none of one, the other takes its places.
         per_class: how many of the positives are reserved for each class that has any.
         batch_size: of the ordered pass; by default negatives + positives.
@@ -52,6 +56,7 @@ class ObjectLoader(Loader):
         split: str = "train",
         *,
         training: bool | None = None,
+        every_row: bool = False,
         negatives: int = 288,
         positives: int = 96,
         per_class: int = 0,
@@ -81,175 +86,159 @@ class ObjectLoader(Loader):
         check_counts(
             1, batch_size=batch_size, batches=batches, reuse=reuse, batch=negatives + positives
         )
-        self._data = data = SplitData(source, split, data_root)
-        self._boxes = RunBoxes(data.run, split) if data.run else ListBoxes(data, list_options)
+        if regression2d not in ("tight", "full") or not set(feature_kinds) <= set(_FEATURE_FILES):
+            raise ValueError("regression2d is tight or full, and feature_kinds are image and hha")
+        self._split = data = open_split(source, split, data_root)
+        self._boxes = data.boxes(list_options)
+        self._origin = data.origin
         self.training = data.training if training is None else training
-        self.scene_names = [record.name for record in data.records]
+        self.scene_names = data.scene_names
         self.classes = classes or len(data.classes)
         labels = self._boxes.labels
         if len(labels) and not 0 <= labels.min() <= labels.max() < self.classes:
-            raise DataError(str(source), f"it has a class beyond the {self.classes} that there are")
+            raise DataError(data.path, f"it has a class beyond the {self.classes} that there are")
 
-        defaults = data.config.get("tsdf", {"padding": 3})
-        given = {
-            "encoding": encoding,
-            "grid": grid,
-            "method": method,
-            "scale": scale,
-            "dtype": dtype,
-        }
-        self._encoder = Encoder.of(defaults, given)
-        self._padding = defaults["padding"] if padding is None else padding
-        if regression2d not in ("tight", "full") or not set(feature_kinds) <= set(_FEATURE_FILES):
-            raise ValueError("regression2d is tight or full, and feature_kinds are image and hha")
-        self._weights, self._full_2d = check_weights(regression_weights), regression2d == "full"
-        self._features = {k: Path(features) for k in feature_kinds} if features else {}
-        self._augment, self._synthetic = augment, synthetic
+        self._encoder = data.volumes.box.updated(
+            encoding=encoding, grid=grid, method=method, scale=scale, dtype=dtype
+        )
+        self._padding = data.volumes.padding if padding is None else padding
+        self._memory = Recycler()
+        self._weights = check_weights(regression_weights)
+        self._full_2d = regression2d == "full"
+        self._features = {kind: pinned(features) for kind in feature_kinds} if features else {}
+        self._augment = augment
         if augment:
-            self._standardiser = data.require_run("augment").standardiser
-        if synthetic is not None and (features or not self.training or not 0 < synthetic_share < 1):
-            raise ValueError("synthetic needs training, no features, and a share between 0 and 1")
-        if synthetic is not None and data.run and synthetic.class_names != data.classes:
-            raise ValueError("synthetic has other classes than the run; make it from the same run")
+            run = data.run_for("augment")
+            self._standardiser = run.standardiser
+            self._trim_index = run.manifest.config["dataset"]["trim_index"]
 
         self.batch_size = batch_size or negatives + positives
-        self._synthetic_count, self._pools = 0, []
+        self._synthetic = synthetic
+        self._synthetic_count = 0
+        if synthetic is not None:
+            if features or not self.training or not 0 < synthetic_share < 1:
+                raise ValueError(
+                    "synthetic needs training, no features, and a share between 0 and 1"
+                )
+            if data_root is None and synthetic.class_names != data.classes:
+                raise ValueError(
+                    "synthetic has other classes than the run; make it from the same run"
+                )
+            self._synthetic_count = round(self.batch_size * synthetic_share)
+
+        starts = self._boxes.starts
+        self._pools = []
         if self.training:
             # batch_size alone keeps the ratio of negatives to positives.
-            self._synthetic_count = (
-                round(self.batch_size * synthetic_share) if synthetic is not None else 0
-            )
             real = self.batch_size - self._synthetic_count
             positives = round(real * positives / (negatives + positives))
-            self._group, self._batches = reuse, batches
-            self._pools = self._make_pools(real - positives, positives, per_class)
-
-    def _make_pools(self, negatives: int, positives: int, per_class: int) -> list[tuple[Pool, int]]:
-        """Each pool with its boxes per batch."""
-        starts, labels, labelled = self._boxes.starts, self._boxes.labels, self._data.labelled
-        rows = np.flatnonzero(labels)
-        counts = np.zeros((self.classes, len(labelled)), np.int64)
-        np.add.at(counts, (labels[rows], np.searchsorted(starts, rows, "right") - 1), 1)
-        counts[0] = np.diff(starts) - counts.sum(axis=0)
-        counts *= labelled
-
-        def pool(first: int, last: int) -> Pool:
-            def members(scene: int) -> Array:
-                own = labels[starts[scene] : starts[scene + 1]]
-                return np.flatnonzero((own >= first) & (own <= last))
-
-            return Pool(
-                counts[first : last + 1].sum(axis=0), members, self._group, f"{first}-{last}"
+            self._group = reuse
+            self._batches = batches
+            self._labelled_boxes = int(np.diff(starts)[data.labelled].sum())
+            if not self._labelled_boxes:
+                raise ValueError(f"the split {split} has no labelled boxes to train on")
+            self._pools = training_pools(
+                starts,
+                labels,
+                data.labelled,
+                self.classes,
+                real - positives,
+                positives,
+                per_class,
+                reuse,
             )
-
-        negative, positive = pool(0, 0), pool(1, self.classes - 1)
-        if not (negative.size or positive.size):
-            raise ValueError(f"the split {self._data.split} has no labelled boxes to train on")
-        if not (negative.size and positive.size):
-            total = negatives + positives
-            negatives, positives = (total, 0) if negative.size else (0, total)
-        reserved = [pool(c, c) for c in range(1, self.classes) if per_class and counts[c].any()]
-        if per_class * len(reserved) > positives:
-            raise ValueError(
-                f"{len(reserved)} classes × per_class is over the {positives} positives"
-            )
-        shared = positives - per_class * len(reserved)
-        return [
-            (negative, negatives),
-            *((each, per_class) for each in reserved),
-            (positive, shared),
-        ]
+        elif not every_row:
+            starts = np.r_[0, np.cumsum(data.proposal_counts(starts))]
+        self._pass_starts = starts  # each scene's first place in the ordered pass
 
     def _length(self) -> int:
-        if not self.training:
-            return self._steps_through(len(self._boxes.labels), self.batch_size)
-        labelled = int(np.diff(self._boxes.starts)[self._data.labelled].sum())
-        return self._batches or self._steps_through(labelled, self.batch_size)
+        if self.training:
+            return self._batches or self._steps_through(self._labelled_boxes, self.batch_size)
+        return self._steps_through(int(self._pass_starts[-1]), self.batch_size)
 
-    def _identity(self) -> list[Any]:
-        return [len(self._boxes.labels), self.batch_size, *(count for _, count in self._pools)]
+    def _sizes(self) -> list[int]:
+        return [self._pass_starts[-1], self.batch_size, *(count for _, count in self._pools)]
 
     def _choose(self, epoch: int, steps: Sequence[int]) -> tuple[Array, Array]:
-        """[batches, boxes] of scenes, and of rows within them."""
+        """The scene of each box of each batch, [batches, boxes], and its row in that scene."""
         if not self.training:
-            starts = self._boxes.starts
-            rows = self._share(range(starts[-1]), steps[0], self.batch_size, never_empty=False)
-            scenes = np.searchsorted(starts, rows, "right") - 1
-            return scenes[None], (rows - starts[scenes])[None]
+            starts = self._pass_starts
+            places = self._share(range(starts[-1]), steps[0], self.batch_size, never_empty=False)
+            scenes = np.searchsorted(starts, places, "right") - 1
+            return scenes[None], (places - starts[scenes])[None]
         parts = []
         for pool, count in self._pools:
-            start, batches, first = self._draws(epoch, steps[0], count)
+            draws = self._draws(epoch, steps, count)
+            taken = pool.take(self.seed, draws.start, draws.batches * count)
             # Dealt like cards, so that a run's boxes go to different batches.
-            dealt = np.reshape(pool.take(self.seed, start, batches * count), (2, count, batches))
-            parts.append(dealt[:, :, np.subtract(steps, steps[0] - first)])
+            dealt = np.reshape(taken, (2, count, draws.batches))
+            parts.append(dealt[:, :, draws.wanted])
         scenes, rows = np.concatenate(parts, axis=1).swapaxes(1, 2)
         return scenes, rows
 
-    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
+    def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:
         scenes, chosen = self._choose(epoch, steps)
         real = scenes.shape[1]
-        shape = (len(steps), real + self._synthetic_count)
-        volumes = [self._encoder.empty(shape[1], device) for _ in steps]
-        rows = np.zeros(shape, LOADED)
-        threads = max(self.workers // max(len(np.unique(scenes)), 1), 1) if each is not map else 1
+        size = real + self._synthetic_count
+        volumes = [self._memory.volumes(self._encoder, size, workers.gpu) for _ in steps]
+        rows = np.zeros((len(steps), size), LOADED)
+        opened = np.unique(scenes).tolist()
+        threads = max(workers.count // max(len(opened), 1), 1)
 
-        def fill(scene_number: int) -> tuple[tuple[Array, ...], dict[str, Array]]:
-            places = np.nonzero(scenes == scene_number)
-            scene, own = self._data.scene_for(scene_number, self._encoder), chosen[places]
-            targets = self._boxes.rows(scene_number, own)
+        def fill(number: int) -> tuple[tuple[Array, ...], dict[str, Array]]:
+            places = np.nonzero(scenes == number)
+            scene = self._split.scene_for(number, self._encoder)
+            targets = self._boxes.rows(number, chosen[places])
             if self._augment:
-                move = self._augment.draw(
-                    self._rng(epoch, steps[0] // self._group, self.rank, scene_number)
-                )
-                scene = move.scene(scene, self._data.config["dataset"]["trim_index"])
+                rng = self._rng(epoch, steps[0] // self._group, self.rank, number)
+                move = self._augment.draw(rng)
+                scene = move.scene(scene, self._trim_index)
                 targets = move.targets(targets, self._standardiser)
             rows[places] = targets
             padded = boxes.pad(targets["box"], self._encoder.grid, self._padding)
-            scatter(self._encoder(scene, padded, device, threads), volumes, *places)
-            return places, self._read_features(scene_number, own)
+            _scatter(self._encoder(scene, padded, workers.gpu, threads), volumes, *places)
+            return places, self._read_features(number, chosen[places])
 
-        found = list(each(fill, np.unique(scenes).tolist()))
+        found = list(workers.map(fill, opened))
         if self._synthetic_count:
-            self._add_views(epoch, steps, each, device, volumes, rows[:, real:])
-        beyond = ((0, 0), (0, self._synthetic_count))
+            self._add_views(epoch, steps, workers, volumes, rows[:, real:])
+        views = ((0, 0), (0, self._synthetic_count))
         others = {
-            "scene": np.pad(scenes, beyond, constant_values=-1),
-            "row": np.pad(chosen, beyond, constant_values=-1),
+            "scene": np.pad(scenes, views, constant_values=-1),
+            "row": np.pad(chosen, views, constant_values=-1),
+            "labelled": np.pad(self._split.labelled[scenes], views, constant_values=True),
         }
         for places, features in found:
             for name, values in features.items():
                 if name not in others:
-                    others[name] = np.zeros((*shape, values.shape[1]), np.float32)
+                    others[name] = np.zeros((*rows.shape, values.shape[1]), np.float32)
                 others[name][places] = values
-        return [
-            {"volume": volume}
-            | box_targets(rows[i], self.classes, self._weights, self._full_2d)
-            | {name: values[i] for name, values in others.items()}
-            for i, volume in enumerate(volumes)
-        ]
+
+        batches = []
+        for i, volume in enumerate(volumes):
+            batch = {"volume": volume}
+            batch |= box_targets(rows[i], self.classes, self._weights, self._full_2d)
+            batch |= {name: values[i] for name, values in others.items()}
+            batch["label"][~batch["labelled"]] = NO_LABEL
+            batches.append(batch)
+        return batches
 
     def _add_views(
-        self,
-        epoch: int,
-        steps: Sequence[int],
-        each: Map,
-        device: Any,
-        volumes: list[Any],
-        rows: Array,
+        self, epoch: int, steps: Sequence[int], workers: Workers, volumes: list[Any], rows: Array
     ) -> None:
         """Fill the end of each batch. A view's box is its object's, so it has no regression."""
         assert self._synthetic is not None
-        start, batches, first = self._draws(epoch, steps[0], self._synthetic_count)
-        turns = [step - steps[0] + first for step in steps]
-        ends = [volume[-rows.shape[1] :] for volume in volumes]
-        views = self._synthetic.fill(
-            self.seed, start, batches, turns, each, device, self._encoder, self._padding, ends
+        draws = self._draws(epoch, steps, self._synthetic_count)
+        ends = [volume[-self._synthetic_count :] for volume in volumes]
+        views = self._synthetic.render(
+            self.seed, draws, workers, self._encoder, self._padding, ends
         )
         for field in ("box", "label", "heading", "orientation"):
             rows[field] = views[field]
 
     def _read_features(self, scene: int, chosen: Array) -> dict[str, Array]:
-        features, count = {}, self._boxes.starts[scene + 1] - self._boxes.starts[scene]
+        features = {}
+        count = self._boxes.starts[scene + 1] - self._boxes.starts[scene]
         for kind, folder in self._features.items():
             path = folder / f"{_FEATURE_FILES[kind]}{scene}.tensor"
             values = tensor.read(path)[0][1]
@@ -258,3 +247,16 @@ class ObjectLoader(Loader):
                 raise DataError(path, f"it has {len(values)} rows for the scene's {count} boxes")
             features[f"{kind}_features"] = values[chosen].reshape(len(chosen), -1)
         return features
+
+
+def _scatter(
+    volumes: ArrayOrTensor, batches: list[ArrayOrTensor], numbers: Array, slots: Array
+) -> None:
+    """Put volumes[i] in slot slots[i] of batch numbers[i]."""
+    places = zip(numbers.tolist(), slots.tolist(), strict=True)
+    targets = [batches[number][slot] for number, slot in places]
+    if is_tensor(volumes):
+        torch._foreach_copy_(targets, volumes.unbind())  # one launch
+    else:
+        for target, volume in zip(targets, volumes, strict=True):
+            target[...] = volume

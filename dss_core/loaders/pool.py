@@ -73,3 +73,44 @@ class Pool:
             parts.append([np.full(len(rows), scene), rows])
         skipped = place - (ends[first - 1] if first else 0)
         return np.hstack(parts)[:, skipped : skipped + count]
+
+
+def training_pools(
+    starts: Array,
+    labels: Array,
+    labelled: Array,
+    classes: int,
+    negatives: int,
+    positives: int,
+    per_class: int,
+    run: int,
+) -> list[tuple[Pool, int]]:
+    """The pools of a split's boxes, each with how many it gives to a batch.
+
+    Scene i has labels[starts[i]:starts[i + 1]], which count only if it is `labelled`.
+    """
+    rows = np.flatnonzero(labels)
+    counts = np.zeros((classes, len(labelled)), np.int64)
+    np.add.at(counts, (labels[rows], np.searchsorted(starts, rows, "right") - 1), 1)
+    counts[0] = np.diff(starts) - counts.sum(axis=0)
+    counts *= labelled
+
+    def pool(first: int, last: int) -> Pool:
+        def members(scene: int) -> Array:
+            own = labels[starts[scene] : starts[scene + 1]]
+            return np.flatnonzero((own >= first) & (own <= last))
+
+        return Pool(counts[first : last + 1].sum(axis=0), members, run, f"{first}-{last}")
+
+    negative = pool(0, 0)
+    positive = pool(1, classes - 1)
+    if not positive.size:
+        return [(negative, negatives + positives), (positive, 0)]
+    if not negative.size:
+        positives += negatives
+        negatives = 0
+    reserved = [pool(c, c) for c in range(1, classes) if per_class and counts[c].any()]
+    shared = positives - per_class * len(reserved)
+    if shared < 0:
+        raise ValueError(f"{len(reserved)} classes × per_class is over the {positives} positives")
+    return [(negative, negatives), *((each, per_class) for each in reserved), (positive, shared)]

@@ -1,18 +1,21 @@
 """Whole colour and HHA images with their regions, for the 2D stream."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
 from dss_core.arrays import Array
 from dss_core.errors import DataError, StrPath
-from dss_core.formats import images, lists, tensor
+from dss_core.formats import images, tensor
 from dss_core.images import frames
-from dss_core.loaders.base import Arrays, Map, StreamOptions
-from dss_core.loaders.data import SplitData
+from dss_core.loaders.base import Arrays, StreamOptions
+from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.scenes import SceneLoader
+from dss_core.loaders.splits import NO_LABEL, RunSplit, open_split, pinned
 from dss_core.runs import Run
 
 
@@ -22,7 +25,9 @@ class ROILoader(SceneLoader):
     Args:
         source: a run folder, or one of the original's 2D lists.
         split: the run's split. For a list it only sets the default of `training`.
-        training: shuffle, and skip unlabelled scenes.
+        training: shuffle, and skip unlabelled scenes; else give every scene's proposals.
+        every_row: without `training`, also give the boxes that a training split adds from its
+            labels. That suits feature extraction, but not scoring.
         box: which 2D box of each proposal.
         order: "roi_align" for (image, left, top, right + 1, bottom + 1) × scale, or "dss2016" for
             (image, top, bottom, left, right) × scale - 1. By default the run's rois.order.
@@ -32,6 +37,8 @@ class ROILoader(SceneLoader):
         data_root, hha_root: for a list: the folders of its colour and HHA `.tensor` files.
     """
 
+    _encodes = False
+
     def __init__(
         self,
         source: StrPath | Run,
@@ -39,6 +46,7 @@ class ROILoader(SceneLoader):
         batch_size: int = 1,
         *,
         training: bool | None = None,
+        every_row: bool = False,
         box: Literal["tight", "full"] = "tight",
         order: Literal["roi_align", "dss2016"] | None = None,
         rois_per_image: int | None = None,
@@ -48,70 +56,86 @@ class ROILoader(SceneLoader):
         hha_root: StrPath | None = None,
         **stream: Unpack[StreamOptions],
     ) -> None:
-        data = SplitData(source, split, data_root)
-        if data.run:
-            for stage in ("boxes", "hha")[: 1 + hha]:
-                data.run.require(stage)
-        elif hha and hha_root is None:
-            raise ValueError("a list needs hha_root, the folder of its HHA tensors, or hha=False")
-        path = data.run.folder / f"lists/boxes2d_{split}.list" if data.run else data.list_path
-        records = list(lists.read_roi_list(path))
-        if not data.run:
-            data.use_records([record for record, _ in records])
+        data = open_split(source, split, data_root)
+        self._regions = data.regions()
         super().__init__(data, batch_size, training, **stream)
-        self._rows = [rows for _, rows in records]
-        self._box, self._order = (
-            box,
-            order or data.config.get("rois", {"order": "roi_align"})["order"],
-        )
+        self._readers: dict[str, Callable[[int, Array], None]]
+        if isinstance(data, RunSplit):
+            self._order = order or data.run.manifest.config["rois"]["order"]
+            self._readers = {"image": self._read_color}
+            if hha:
+                data.run.require("hha")
+                self._readers["hha"] = partial(self._read_hha, data.run)
+        else:
+            self._order = order or "roi_align"
+            self._readers = {"image": partial(self._read_tensor, data.data_root)}
+            if hha:
+                if hha_root is None:
+                    raise ValueError(
+                        "a list needs hha_root, the folder of its HHA tensors, or hha=False"
+                    )
+                self._readers["hha"] = partial(self._read_tensor, pinned(hha_root))
         if box not in ("tight", "full") or self._order not in ("roi_align", "dss2016"):
             raise ValueError("box is tight or full, and order is roi_align or dss2016")
-        if rois_per_image is not None and rois_per_image < (most := max(map(len, self._rows))):
+
+        self._counts = np.array([len(regions.labels) for regions in self._regions])
+        if not (self.training or every_row):
+            self._counts = data.proposal_counts(np.r_[0, np.cumsum(self._counts)])
+        if rois_per_image is not None and rois_per_image < (most := self._counts.max()):
             raise ValueError(f"rois_per_image must be at least {most}, or regions would be lost")
-        self._rois_per_image, self._shape = rois_per_image, (3, *image_size)
-        self._roots = {"image": data.root} | ({"hha": Path(hha_root or "")} if hha else {})
+        self._box = box
+        self._rois_per_image = rois_per_image
+        self._image_size = image_size
 
-    def _read_image(self, kind: str, scene: int, out: Array) -> None:
-        name, run = self.scene_names[scene], self._data.run
-        if run is None:
-            path = self._roots[kind] / f"{name}.tensor"
-            stored = tensor.read(path)[0][1]
-            if stored.shape[-3:] != out.shape or stored.size != out.size:
-                raise DataError(path, f"its shape is {list(stored.shape)}, not {list(out.shape)}")
-            out[...] = stored
-        elif kind == "hha":
-            frames.prepare(images.read_rgb(run.folder / f"hha/{name}.png"), out)
-        else:
-            frames.prepare(np.asarray(self._data.scene(scene, index=False).rgb), out)
+    def _read_color(self, scene: int, out: Array) -> None:
+        frames.prepare(np.asarray(self._split.scene(scene, index=False).rgb), out)
 
-    def _regions(self, place: int, scene: int, scale: float) -> dict[str, Array]:
-        rows = self._rows[scene]
-        top, bottom, left, right = rows[self._box].T
+    def _read_hha(self, run: Run, scene: int, out: Array) -> None:
+        frames.prepare(images.read_rgb(run.folder / f"hha/{self.scene_names[scene]}.png"), out)
+
+    def _read_tensor(self, root: Path, scene: int, out: Array) -> None:
+        path = root / f"{self.scene_names[scene]}.tensor"
+        stored = tensor.read(path)[0][1]
+        if stored.shape[-3:] != out.shape or stored.size != out.size:
+            raise DataError(path, f"its shape is {list(stored.shape)}, not {list(out.shape)}")
+        out[...] = stored
+
+    def _rois(self, place: int, scene: int, scale: float) -> dict[str, Array]:
+        """The regions of the scene at `place` in the batch, with their labels and rows."""
+        count = self._counts[scene]
+        bounds = getattr(self._regions[scene], self._box)[:count].astype(np.float32)
+        top, bottom, left, right = bounds.T
         if self._order == "dss2016":
-            corners = rows[self._box] * scale - 1
+            corners = bounds * scale - 1
         else:
             corners = np.stack([left, top, right + 1, bottom + 1], axis=1) * scale
-        missing = (self._rois_per_image or len(rows)) - len(rows)
-        rois = np.c_[np.full(len(rows), place), corners].astype(np.float32)
+        rois = np.c_[np.full(count, place), corners].astype(np.float32)
+        missing = (self._rois_per_image or count) - count
+        labels = np.pad(self._regions[scene].labels[:count].astype(np.int64), (0, missing))
+        if not self._split.labelled[scene]:
+            labels[:] = NO_LABEL
         return {
             "rois": np.pad(rois, ((0, missing), (0, 0))),
-            "label": np.pad(rows["label"].astype(np.int64), (0, missing)),
-            "row": np.pad(np.arange(len(rows)), (0, missing), constant_values=-1),
+            "label": labels,
+            "row": np.pad(np.arange(count), (0, missing), constant_values=-1),
         }
 
-    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
+    def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:
         numbers = self._scenes(epoch, steps[0])
-        batch = {kind: np.empty((len(numbers), *self._shape), np.float32) for kind in self._roots}
-        tasks = [
-            (kind, n, out) for kind in batch for n, out in zip(numbers, batch[kind], strict=True)
-        ]
-        list(each(lambda task: self._read_image(*task), tasks))
-        records = [self._data.records[number] for number in numbers]
-        scales = [frames.scale_to_fit(r.height, r.width, self._shape[1:]) for r in records]
-        parts = [
-            self._regions(i, *each_scene)
-            for i, each_scene in enumerate(zip(numbers, scales, strict=True))
-        ]
-        for name, none in self._regions(0, 0, 1).items():
-            batch[name] = np.concatenate([none[:0], *(part[name] for part in parts)])
-        return [batch | {"scale": np.array(scales, np.float32), "scene": numbers}]
+        batch = {}
+        reads = []
+        for kind, read in self._readers.items():
+            batch[kind] = np.empty((len(numbers), 3, *self._image_size), np.float32)
+            reads += [partial(read, n, out) for n, out in zip(numbers, batch[kind], strict=True)]
+        list(workers.map(operator.call, reads))
+
+        records = [self._split.records[number] for number in numbers]
+        scales = [frames.scale_to_fit(r.height, r.width, self._image_size) for r in records]
+        parts = [self._rois(i, number, scales[i]) for i, number in enumerate(numbers)]
+        # The last batch of a rank may have no scene, but still needs each array's shape and type.
+        for name, example in self._rois(0, 0, 1).items():
+            batch[name] = np.concatenate([example[:0], *(part[name] for part in parts)])
+        batch["scale"] = np.array(scales, np.float32)
+        batch["scene"] = numbers
+        batch["labelled"] = self._split.labelled[numbers]
+        return [batch]

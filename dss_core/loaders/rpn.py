@@ -10,26 +10,22 @@ import torch
 from dss_core import boxes
 from dss_core.arrays import ArrayOrTensor, to_numpy
 from dss_core.errors import StrPath, reading
-from dss_core.formats import anchor_bin, lists, proposal_files
+from dss_core.formats import anchor_bin, proposal_files
 from dss_core.formats.anchor_bin import AnchorTargets
-from dss_core.loaders.augment import Augment
-from dss_core.loaders.base import Arrays, Batch, Map, StreamOptions
+from dss_core.loaders.augment import Augment, Similarity
+from dss_core.loaders.base import Arrays, Batch, StreamOptions
 from dss_core.loaders.box_batch import check_weights
-from dss_core.loaders.data import Encoder, SplitData
+from dss_core.loaders.memory import Recycler
+from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.scenes import SceneLoader
+from dss_core.loaders.splits import RunSplit, open_split, pinned
 from dss_core.runs import Run
+from dss_core.scene import Scene
 from dss_core.targets import room
 from dss_core.targets.anchors import AnchorGrid
 from dss_core.targets.dense import DenseTargets, size_groups
 from dss_core.targets.options import AnchorOptions
 from dss_core.targets.point_counts import PointCounts
-
-_ORIGINAL_VOLUME = {
-    "encoding": 102,
-    "grid": (208, 208, 100),
-    "centre": (0, 3, -0.25),
-    "half": (2.6, 2.6, 1.25),
-}
 
 
 class RPNLoader(SceneLoader):
@@ -78,37 +74,42 @@ class RPNLoader(SceneLoader):
         anchors: AnchorOptions | None = None,
         **stream: Unpack[StreamOptions],
     ) -> None:
-        data = SplitData(source, split, data_root)
-        if data.run:
+        data = open_split(source, split, data_root)
+        if isinstance(data, RunSplit):
             data.run.require("anchors")
-            anchor_root, anchors = data.run.folder / "rpn", data.run.manifest.anchors
+            self._anchor_root = data.run.folder / "rpn"
+            self._room_angles = np.array([entry.room_angle for entry in data.entries], np.float32)
+            anchors = data.run.manifest.anchors
         elif anchor_root is None:
             raise ValueError("a list needs anchor_root, the folder of its anchor files")
         else:
-            data.use_records(lists.read_scene_list(data.list_path))
+            data.read_scene_list()
+            self._anchor_root = pinned(anchor_root)
+            self._room_angles = np.full(len(data.records), np.nan, np.float32)
         super().__init__(data, batch_size, training, **stream)
-        self._anchor_root, self._augment = Path(anchor_root), augment
+        self._augment = augment
         if augment:
-            self._objects = data.require_run("augment").objects(split)
+            run = data.run_for("augment")
+            self._objects = run.objects(split)
+            self._trim_index = run.manifest.config["dataset"]["trim_index"]
 
         self.anchors = AnchorGrid(anchors or AnchorOptions(offset="dss2016"))
         self.groups = size_groups(self.anchors.half_sizes) if groups is None else list(groups)
         self._dense = DenseTargets(
-            self.anchors.shape,
-            self.groups,
-            positive_overlap or [0.35] + [0.3] * max(self.groups, default=0),
-            *(negative_overlap, samples, pos_weight, neg_weight, check_weights(regression_weights)),
+            shape=self.anchors.shape,
+            groups=self.groups,
+            positive_overlap=positive_overlap or [0.35] + [0.3] * max(self.groups, default=0),
+            negative_overlap=negative_overlap,
+            samples=samples,
+            pos_weight=pos_weight,
+            neg_weight=neg_weight,
+            regression_weights=check_weights(regression_weights),
         )
-        defaults = data.config.get("tsdf", {"scene": _ORIGINAL_VOLUME})
-        given = {
-            "encoding": encoding,
-            "grid": grid,
-            "method": method,
-            "scale": scale,
-            "dtype": dtype,
-        }
-        self._encoder = Encoder.of(defaults, defaults["scene"], given)
-        self._box = boxes.upright(defaults["scene"]["centre"], defaults["scene"]["half"])
+        self._encoder = data.volumes.scene.updated(
+            encoding=encoding, grid=grid, method=method, scale=scale, dtype=dtype
+        )
+        self._box = boxes.upright(data.volumes.scene_centre, data.volumes.scene_half)
+        self._memory = Recycler()
 
     def _read_anchors(self, scene: int) -> AnchorTargets:
         path = self._anchor_root / f"{self.scene_names[scene]}.bin"
@@ -117,37 +118,41 @@ class RPNLoader(SceneLoader):
             self.anchors.check(targets.index)
         return targets
 
-    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
-        numbers, data = self._scenes(epoch, steps[0]), self._data
-        batch, volumes = self._dense.empty(len(numbers)), self._encoder.empty(len(numbers), device)
-        angles = np.full(len(numbers), np.nan, np.float32)
-        threads = (
-            max(self.workers // (self.batch_size * self.prefetch), 1) if each is not map else 1
-        )
+    def _match_anchors(
+        self, number: int, moved: Scene, move: Similarity
+    ) -> tuple[AnchorTargets, float]:
+        """The anchors and room angle of an augmented scene."""
+        first, end = self._objects["starts"][number : number + 2]
+        objects = move.boxes(self._objects["box"][first:end])
+        found = room.analyse(moved)
+        index = self.anchors.non_empty(PointCounts(moved, found))
+        known_objects = objects if self._split.labelled[number] else None
+        return self.anchors.targets(index, found.angle, known_objects), found.angle
+
+    def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:
+        numbers = self._scenes(epoch, steps[0])
+        batch = self._dense.empty(len(numbers))
+        volumes = self._memory.volumes(self._encoder, len(numbers), workers.gpu)
+        angles = self._room_angles[numbers]
+        threads = max(workers.count // (self.batch_size * self.prefetch), 1)
 
         def fill(place: int) -> None:
             number = int(numbers[place])
-            scene, rng = data.scene_for(number, self._encoder), self._rng(epoch, number)
+            scene = self._split.scene_for(number, self._encoder)
+            rng = self._rng(epoch, number)
             if self._augment:
                 move = self._augment.draw(rng)
-                scene = move.scene(scene, data.config["dataset"]["trim_index"])
-                objects = self._objects["box"][slice(*self._objects["starts"][number : number + 2])]
-                found = room.analyse(scene)
-                index, angles[place] = (
-                    self.anchors.non_empty(PointCounts(scene, found)),
-                    found.angle,
-                )
-                targets = self.anchors.targets(
-                    index, found.angle, move.boxes(objects) if data.labelled[number] else None
-                )
+                scene = move.scene(scene, self._trim_index)
+                targets, angles[place] = self._match_anchors(number, scene, move)
             else:
                 targets = self._read_anchors(number)
-                angles[place] = data.entries[number].room_angle if data.run else np.nan
             self._dense.fill(batch, place, targets, rng)
-            volumes[place] = self._encoder(scene, self._box, device, threads)[0]
+            volumes[place] = self._encoder(scene, self._box, workers.gpu, threads)[0]
 
-        list(each(fill, range(len(numbers))))
-        return [{"volume": volumes, **batch, "room_angle": angles, "scene": numbers}]
+        list(workers.map(fill, range(len(numbers))))
+        labelled = self._split.labelled[numbers]
+        others = {"room_angle": angles, "scene": numbers, "labelled": labelled}
+        return [{"volume": volumes} | batch | others]
 
     def save_outputs(
         self,

@@ -1,10 +1,10 @@
 """The base of loaders whose samples are whole scenes."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 from dss_core.arrays import Array
 from dss_core.loaders.base import Loader, StreamOptions, check_counts
-from dss_core.loaders.data import SplitData
+from dss_core.loaders.splits import Split
 
 
 class SceneLoader(Loader):
@@ -12,22 +12,24 @@ class SceneLoader(Loader):
 
     def __init__(
         self,
-        data: SplitData,
+        split: Split,
         batch_size: int,
         training: bool | None,
         **stream: Unpack[StreamOptions],
     ) -> None:
         super().__init__(**stream)
         check_counts(1, batch_size=batch_size)
-        self._data, self.batch_size = data, batch_size
-        self.training = data.training if training is None else training
-        self.scene_names = [record.name for record in data.records]
-        self._usable = data.usable(self.training)
+        self._split = split
+        self.batch_size = batch_size
+        self.training = split.training if training is None else training
+        self.scene_names = split.scene_names
+        self._origin = split.origin
+        self._usable = split.usable(self.training)
 
     def _length(self) -> int:
         return self._steps_through(len(self._usable), self.batch_size)
 
-    def _identity(self) -> list[Any]:
+    def _sizes(self) -> list[int]:
         return [len(self._usable), self.batch_size]
 
     def _scenes(self, epoch: int, step: int) -> Array:

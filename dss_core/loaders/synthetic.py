@@ -12,16 +12,20 @@ from dss_core.arrays import Array
 from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS, class_labels
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import mesh_list
-from dss_core.loaders.base import Arrays, Loader, Map, StreamOptions, check_counts
+from dss_core.loaders.base import Arrays, Draws, Loader, StreamOptions, check_counts
 from dss_core.loaders.box_batch import orientation_targets
-from dss_core.loaders.data import Encoder
+from dss_core.loaders.memory import Recycler
+from dss_core.loaders.prefetch import Workers
+from dss_core.loaders.splits import fingerprint, pinned
 from dss_core.meshes import Renderer, ViewOptions, catalogue, draw_view
 from dss_core.meshes.catalogue import MeshSource
 from dss_core.meshes.options import HEIGHTS, Axis
 from dss_core.meshes.views import measure_heights
 from dss_core.runs import Run
 from dss_core.targets.tables import VIEWS
+from dss_core.tsdf import Encoder
 from dss_core.tsdf.options import is_projective
+from dss_core.tsdf.volume_options import VolumeOptions
 
 _CACHED_FACES = 2_000_000  # about 400 MB of meshes and search trees
 
@@ -71,43 +75,50 @@ class SyntheticLoader(Loader):
         # Open3D holds the GIL while it casts rays, so threads would take turns.
         super().__init__(**{"processes": True, **stream})  # type: ignore[arg-type]
         check_counts(1, batch_size=batch_size, batches=batches, reuse=reuse, per_class=per_class)
-        self.batch_size, self._batches, self._group = batch_size, batches, reuse
+        self.batch_size = batch_size
+        self._batches = batches
+        self._group = reuse
         options: dict[str, Any] = {"up": "+z", "front": "-y", "heights": HEIGHTS, "view": {}}
-        volume: dict[str, Any] = {"synthetic_encoding": "projective", "padding": 3}
-        self._furniture_seed, aliases = 0, {}
+        volumes = VolumeOptions()
+        aliases = {}
+        run_id = None
+        self._furniture_seed = 0
         if source is not None and Run.is_one(source):
             run = Run.of(source)
+            run_id = run.manifest.id
             config = run.manifest.config
-            options, volume, self._furniture_seed = config["meshes"], config["tsdf"], config["seed"]
-            classes, aliases = classes or config["dataset"]["classes"], config["dataset"]["aliases"]
+            options = config["meshes"]
+            volumes = VolumeOptions.of(config["tsdf"])
+            aliases = config["dataset"]["aliases"]
+            self._furniture_seed = config["seed"]
+            classes = classes or config["dataset"]["classes"]
             heights = heights or (run if options["heights_from"] == "train" else None)
-            source, per_class = options["root"], per_class or options["procedural"].get(split)
+            per_class = per_class or options["procedural"].get(split)
+            source = options["root"]
 
         assert not isinstance(source, Run)
-        source = Path(source).expanduser() if source else None
-        self.class_names, known = ["background", *(classes or CLASSES)], dict(options["heights"])
-        if source is not None and Path(source).is_file():
-            found, labels = self._read_list(Path(source), data_root, known)
+        source = pinned(source) if source else None
+        self.class_names = ["background", *(classes or CLASSES)]
+        known = dict(options["heights"])
+        if source is not None and source.is_file():
+            found, labels = self._read_list(source, data_root, known)
         else:
-            found = (
-                catalogue.in_folder(source)
-                if source
-                else catalogue.procedural({split: per_class or 20})
-            )
+            if source:
+                found = catalogue.in_folder(source)
+            else:
+                found = catalogue.procedural({split: per_class or 20})
             found = [mesh for mesh in found if mesh.split == split]
-            labels = class_labels(
-                [m.category for m in found], self.class_names[1:], aliases
-            ).tolist()
-            found, labels = (
-                [m for m, n in zip(found, labels, strict=True) if n],
-                [n for n in labels if n],
-            )
+            every = class_labels([mesh.category for mesh in found], self.class_names[1:], aliases)
+            found = [mesh for mesh, label in zip(found, every, strict=True) if label]
+            labels = every[every > 0].tolist()
         if not found:
             raise DataError(
                 source or "procedural furniture", f"no {split} mesh is of a listed class"
             )
-        self._meshes, self._labels = found, labels
+        self._meshes = found
+        self._labels = labels
         self.mesh_names = [mesh.name for mesh in found]
+        self._origin = f"meshes {fingerprint(run_id, self.mesh_names, labels)}"
 
         self._heights = known | dict(
             heights if isinstance(heights, Mapping) else _measured(heights)
@@ -116,15 +127,11 @@ class SyntheticLoader(Loader):
             raise ValueError(f"heights has no {', '.join(sorted(missing))}")
         self._view = (view or msgspec.convert(options["view"], ViewOptions)).checked()
         self._axes = (up or options["up"], front or options["front"])
-        given = {
-            "encoding": encoding,
-            "grid": grid,
-            "method": method,
-            "scale": scale,
-            "dtype": dtype,
-        }
-        self._encoder = Encoder.of(volume, {"encoding": volume["synthetic_encoding"]}, given)
-        self._padding = volume["padding"] if padding is None else padding
+        self._encoder = volumes.view.updated(
+            encoding=encoding, grid=grid, method=method, scale=scale, dtype=dtype
+        )
+        self._padding = volumes.padding if padding is None else padding
+        self._memory = Recycler()
         self._renderers: dict[int, Renderer] = {}
         self._renderer(0)  # imports Open3D once, not in every worker of every epoch
 
@@ -132,7 +139,8 @@ class SyntheticLoader(Loader):
         self, path: Path, data_root: StrPath | None, heights: dict[str, Any]
     ) -> tuple[list[MeshSource], list[int]]:
         """A list's meshes and labels; takes the classes and heights from its table."""
-        root, (table, entries) = Path(data_root or path.parent), mesh_list.read(path)
+        root = pinned(data_root or path.parent)
+        table, entries = mesh_list.read(path)
         rows = mesh_list.read_heights(root / table)
         self.class_names = [name for name, _, _ in rows]
         heights.update({name: (mean, deviation) for name, mean, deviation in rows})
@@ -148,7 +156,7 @@ class SyntheticLoader(Loader):
     def _length(self) -> int | None:
         return self._batches
 
-    def _identity(self) -> list[Any]:
+    def _sizes(self) -> list[int]:
         return [len(self._meshes), self.batch_size]
 
     def _renderer(self, mesh: int) -> Renderer:
@@ -159,59 +167,57 @@ class SyntheticLoader(Loader):
             self._renderers[mesh] = renderer
         return renderer
 
-    def fill(
+    def render(
         self,
         seed: int,
-        start: int,
-        batches: int,
-        turns: Sequence[int],
-        each: Map,
-        device: Any,
+        draws: Draws,
+        workers: Workers,
         encoder: Encoder,
         padding: float,
         volumes: list[Any],
     ) -> Array:
-        """Fill `volumes`, which are those `turns` of a group of `batches` that starts at view
-        `start` of the stream. Returns their rows of `VIEWS`, with a field "mesh"."""
-        rows = np.zeros((len(turns), len(volumes[0])), [*VIEWS.descr, ("mesh", "<i8")])
+        """Render and encode the views of several batches, into one array of `volumes` each.
 
+        Returns their rows [batches, views] of `VIEWS`, with a field "mesh". A mesh fills the same
+        slot of every batch in the group, so that it is opened once.
+        """
+        rows = np.zeros((len(volumes), len(volumes[0])), [*VIEWS.descr, ("mesh", "<i8")])
         only_for = (encoder.grid, padding) if is_projective(encoder.encoding) else None
 
         def fill_slot(slot: int) -> None:
-            first = start + slot * batches
-            cycle, place = divmod(
-                first // self._group if batches == self._group else first, len(self._meshes)
+            first_view = draws.start + slot * draws.batches
+            meshes_before = (
+                first_view // self._group if draws.batches == self._group else first_view
             )
+            cycle, place = divmod(meshes_before, len(self._meshes))
             mesh = int(seeds.generator(seed, "meshes", cycle).permutation(len(self._meshes))[place])
-            renderer, label = self._renderer(mesh), self._labels[mesh]
-            for i, turn in enumerate(turns):
-                rng = seeds.generator(seed, "view", self.mesh_names[mesh], first + turn)
+            renderer = self._renderer(mesh)
+            label = self._labels[mesh]
+            height = self._heights[self.class_names[label]]
+            for i, batch in enumerate(draws.wanted):
+                rng = seeds.generator(seed, "view", self.mesh_names[mesh], first_view + batch)
                 with reading(self._meshes[mesh].path or self.mesh_names[mesh]):
-                    view = draw_view(
-                        renderer, self._heights[self.class_names[label]], rng, self._view, only_for
-                    )
+                    view = draw_view(renderer, height, rng, self._view, only_for)
                 padded = boxes.pad(view.box[None], encoder.grid, padding)
-                volumes[i][slot] = encoder(view.scene, padded, device)[0]
+                volumes[i][slot] = encoder(view.scene, padded, workers.gpu)[0]
                 rows[i, slot] = (*view.row(label), mesh)
 
-        list(each(fill_slot, range(rows.shape[1])))
+        list(workers.map(fill_slot, range(rows.shape[1])))
         return rows
 
-    def _make(self, epoch: int, steps: Sequence[int], each: Map, device: Any) -> list[Arrays]:
-        start, batches, first = self._draws(epoch, steps[0], self.batch_size)
-        turns = [step - steps[0] + first for step in steps]
-        volumes = [self._encoder.empty(self.batch_size, device) for _ in steps]
-        rows = self.fill(
-            self.seed, start, batches, turns, each, device, self._encoder, self._padding, volumes
-        )
+    def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:
+        draws = self._draws(epoch, steps, self.batch_size)
+        volumes = [self._memory.volumes(self._encoder, self.batch_size, workers.gpu) for _ in steps]
+        rows = self.render(self.seed, draws, workers, self._encoder, self._padding, volumes)
         return [
-            {"volume": volume, "label": own["label"].astype(np.int64)}
-            | {
+            {
+                "volume": volume,
+                "label": own["label"].astype(np.int64),
                 "box": own["box"].copy(),
                 "heading": own["heading"].astype(np.float32),
                 "mesh": own["mesh"].copy(),
+                **orientation_targets(own["label"], own["orientation"], len(self.class_names)),
             }
-            | orientation_targets(own["label"], own["orientation"], len(self.class_names))
             for volume, own in zip(volumes, rows, strict=True)
         ]
 

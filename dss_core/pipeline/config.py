@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from dss_core.arrays import Array
-from dss_core.datasets.sample import class_labels
+from dss_core.datasets.sample import CLASSES, class_labels
 from dss_core.datasets.sunrgbd_listing import Splits
+from dss_core.exports.classes import BENCHMARK_CLASSES
 from dss_core.formats.lists import BoxListOptions
 from dss_core.images.options import CropOptions, ImageOptions
 from dss_core.meshes.options import Axis, Pixels, ViewOptions
@@ -23,6 +24,7 @@ PathText = Annotated[str, Meta(min_length=1)]
 _Side = Annotated[int, Meta(ge=1, le=tsdf_options.MAX_GRID_SIDE)]
 _Pixel = Annotated[float, Meta(ge=1, le=1e5)]
 _Intrinsics = tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+_Classes = Annotated[tuple[str, ...], Meta(min_length=1, max_length=10_000)]
 Grid = tuple[_Side, _Side, _Side]
 StageName = Literal[
     "scenes",
@@ -56,16 +58,20 @@ def _check_volume(grid: Grid) -> None:
         raise ValueError(f"grid {list(grid)} is over the limit of {MAX_VOXELS:,} voxels")
 
 
+def _check_classes(classes: tuple[str, ...]) -> None:
+    if len(set(class_labels(classes, classes))) < len(classes):
+        raise ValueError("classes holds a name twice")
+
+
 class Dataset(Options, frozen=True, tag_field="kind"):
-    classes: Annotated[tuple[str, ...], Meta(min_length=1, max_length=10_000)]
+    classes: _Classes
     aliases: dict[str, str]
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     trim_index: bool
 
     def __post_init__(self) -> None:
-        if len(set(class_labels(self.classes, self.classes))) < len(self.classes):
-            raise ValueError("classes holds a name twice")
+        _check_classes(self.classes)
         for alias, name in self.aliases.items():
             if not class_labels([name], self.classes)[0]:
                 raise ValueError(f"aliases.{alias} is {name}, which is not one of the classes")
@@ -201,7 +207,18 @@ class Rois(Options, frozen=True):
 
 class PointExport(Options, frozen=True):
     points: PositiveCount
-    classes: tuple[str, ...]
+    classes: _Classes | None
+    labels: Literal["published", "complete"]
+
+    def __post_init__(self) -> None:
+        _check_classes(self.classes or ())
+
+    def classes_for(self, dataset: Dataset) -> tuple[str, ...]:
+        """The export's classes by label. Any that the user chose come before the benchmark's."""
+        if self.classes:
+            return self.classes
+        is_benchmark = isinstance(dataset, SunRgbd) and dataset.classes == CLASSES
+        return BENCHMARK_CLASSES if is_benchmark else dataset.classes
 
 
 class Exports(Options, frozen=True):

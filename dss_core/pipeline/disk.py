@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from dss_core.formats import numeric
 from dss_core.pipeline.config import Demo
@@ -26,7 +27,7 @@ def _pixels(item: Item) -> int:
         elif (path := item.files["depth"]).lower().endswith(".npy"):
             height, width = numeric.read_npy(path).shape[:2]
         else:
-            height, width = claimed_size(path)
+            height, width = claimed_size(Path(path).read_bytes())
         return height * width
     return _USUAL_PIXELS
 

@@ -45,15 +45,15 @@ def plan(survey: Survey, store: Store) -> list[Job]:
             }
             part = replace(inventories[stage.over], items=items, unlisted=[])
             key = key_of(stage.name, stage.version, stage.settings(part), inputs)
-            keys[stage.name][shard], device = key, survey.device if stage.gpu else "cpu"
-            jobs.append(Job(stage.name, shard, key, config, device, {stage.over: part}, inputs))
+            keys[stage.name][shard] = key
+            jobs.append(Job(stage.name, shard, key, config, "cpu", {stage.over: part}, inputs))
 
     inputs = {name: [*by_shard.values()] for name, by_shard in keys.items()}
     left_out = {over: (found.absent, found.unlisted) for over, found in inventories.items()}
     run_id = key_of(
         FORMAT_VERSION, replace(config, output="", device="auto", check_disk=True), inputs, left_out
     )
-    return [*jobs, Job(PUBLISH, 0, run_id[:12], config, survey.device, inventories, inputs)]
+    return [*jobs, Job(PUBLISH, 0, run_id[:12], config, "cpu", inventories, inputs)]
 
 
 def _with_checksums(item: Item, cache: ChecksumCache) -> Item:

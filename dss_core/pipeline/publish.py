@@ -9,12 +9,13 @@ import msgspec
 from omegaconf import OmegaConf
 
 from dss_core import runs, summary
+from dss_core.datasets import sunrgbd_v2
 from dss_core.datasets.sample import TRAINING_SPLITS
 from dss_core.pipeline import run_folder
-from dss_core.pipeline.config import SunRgbd
+from dss_core.pipeline.config import PointExport, SunRgbd
 from dss_core.pipeline.context import Context, changed, log
 from dss_core.pipeline.hashing import key_of
-from dss_core.pipeline.records import AnchorFacts, BoxFacts, Failure, Inventory, Job
+from dss_core.pipeline.records import AnchorFacts, BoxFacts, ExportFacts, Failure, Inventory, Job
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.stages.lists import list_options
 from dss_core.pipeline.store import Receipt, complete_receipt
@@ -24,15 +25,7 @@ _PACKAGES = ("dss-core", "numpy", "numba", "scipy", "zarr", "trimesh", "snakemak
 
 def publish(context: Context) -> None:
     job = context.job
-    failures = [
-        failure
-        for stage in (
-            "scenes",
-            "boxes",
-            "synthetic" if "synthetic" in job.inputs else "marvin_meshes",
-        )
-        for failure in context.notes(stage, "failures", Failure).values()
-    ]
+    failures = _failures(context)
     if failures and (
         job.config.on_error == "fail" or ("scenes" in job.inputs and not context.scenes())
     ):
@@ -64,9 +57,33 @@ def publish(context: Context) -> None:
     run_folder.write(
         context.store, job.key, files, job.inputs, report if job.config.report else None
     )
+    _warn_about_labels(manifest)
     if failures:
         log.warning("finished without these:\n\n%s\n", _table(failures))
     log.info("the results are in %s", context.store.latest)
+
+
+def _failures(context: Context) -> list[Failure]:
+    meshes = "synthetic" if "synthetic" in context.job.inputs else "marvin_meshes"
+    found = (
+        failure
+        for stage in ("scenes", "boxes", "votenet", "mmdet3d", meshes)
+        for failure in context.notes(stage, "failures", Failure).values()
+    )
+    return list(dict.fromkeys(found))  # both exports may meet the same one
+
+
+def _warn_about_labels(manifest: runs.Manifest) -> None:
+    if count := sum(map(len, manifest.left_out_objects.values())):
+        log.warning("%d unusable objects were left out; see the manifest's left_out_objects", count)
+    for name, export in manifest.exports.items():
+        wanted = manifest.config["export"][name]["labels"]
+        if manifest.export_labels.get(name) == "v2" and export.labels != wanted:
+            log.warning(
+                "the %s export holds the complete labels: the published ones need %s",
+                name,
+                sunrgbd_v2.FILE_2D,
+            )
 
 
 def _json(value: object) -> bytes:
@@ -125,9 +142,11 @@ def _describe(context: Context, failures: list[Failure], device: str) -> runs.Ma
         for item in scenes.items
         if item.name in infos
     ]
+    entries.sort(key=lambda entry: entry.split in TRAINING_SPLITS and not entry.labelled)
     counts = Counter(entry.split for entry in entries)
     config = msgspec.to_builtins(job.config)
     del config["output"]  # so that the folder can be moved
+    point_exports = {"votenet": job.config.export.votenet, "mmdet3d": job.config.export.mmdet3d}
     return runs.Manifest(
         format_version=runs.FORMAT_VERSION,
         id=job.key,
@@ -153,6 +172,34 @@ def _describe(context: Context, failures: list[Failure], device: str) -> runs.Ma
             for item in meshes.items
             if item.name in rendered
         ],
+        left_out_objects={
+            name: list(info.left_out) for name, info in sorted(infos.items()) if info.left_out
+        },
+        exports={
+            name: _describe_export(context, name, options, entries)
+            for name, options in point_exports.items()
+            if options
+        },
+    )
+
+
+def _describe_export(
+    context: Context, name: str, options: PointExport, entries: list[runs.SceneEntry]
+) -> runs.ExportEntry:
+    facts = context.notes(name, "facts", ExportFacts)
+    is_v2 = _export_labels(context.job).get(name) == "v2"
+    is_paired = is_v2 and "v2_2d" in context.job.inventories["scenes"].files
+    differing = [scene.unpublished for scene in facts.values() if scene.unpublished]
+    return runs.ExportEntry(
+        classes=list(options.classes_for(context.config.dataset)),
+        labels=options.labels if is_paired else "complete",
+        objects=sum(len(scene.labels) for scene in facts.values()),
+        differing_objects=sum(differing) if is_paired else None,
+        differing_scenes=len(differing) if is_paired else None,
+        skipped=[entry.name for entry in entries if entry.name not in facts],
+        left_out_objects={
+            scene: list(found.left_out) for scene, found in sorted(facts.items()) if found.left_out
+        },
     )
 
 

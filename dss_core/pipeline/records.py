@@ -72,6 +72,7 @@ class SceneInfo(Struct, frozen=True):
     names: tuple[str, ...]
     boxes: list[list[float]]
     headings: list[float]
+    left_out: tuple[str, ...]  # a cause for each annotated object that cannot be used
 
     @property
     def record(self) -> SceneRecord:
@@ -81,6 +82,15 @@ class SceneInfo(Struct, frozen=True):
     @property
     def box_array(self) -> Array:
         return np.array(self.boxes, np.float32).reshape(-1, 15)
+
+
+class ExportFacts(Struct, frozen=True):
+    """Of a scene in a point detector's export. The lists have an entry per exported object."""
+
+    labels: list[int]
+    sizes: list[list[float]]  # whole length, width and height in metres
+    unpublished: int
+    left_out: tuple[str, ...]
 
 
 class AnchorFacts(Struct, frozen=True):

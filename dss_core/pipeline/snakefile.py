@@ -24,7 +24,19 @@ def attach(workflow: Any) -> Schedule:
     planned = msgspec.msgpack.decode(data, type=Schedule)
     if planned.gpus and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", planned.gpus)
+        workflow.resource_scopes["gpu"] = "local"  # a cluster has more GPUs than this machine
     return planned
+
+
+def keep_slurm_logs(workflow: Any, planned: Schedule) -> None:
+    """Send SLURM's logs to the output folder, unless the user has chosen one.
+
+    A profile cannot: its paths start from wherever Snakemake does, and the SLURM plugin deletes
+    old logs below that path. Call this once Snakemake has begun to build its graph.
+    """
+    settings = workflow.executor_settings
+    if getattr(settings, "logdir", "no such setting") is None:
+        settings.logdir = Path(planned.folder, planned.log_folder).resolve().with_name("slurm")
 
 
 def _plan(workflow: Any, stack: ExitStack) -> Path:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
 
-from dss_core.pipeline.config import Config, Demo, SunRgbd
+from dss_core.pipeline.config import Config, Demo, PointExport, SunRgbd
 from dss_core.pipeline.records import Inventory
 from dss_core.tsdf.options import channels, encoding_number
 
@@ -31,7 +31,7 @@ class Stage:
     gpu: bool = False
     item_bytes: float = 0  # about what it stores per scene or mesh,
     pixel_bytes: float = 0  # and beyond that per pixel
-    version: int = 1  # raise it when the same inputs would give other bytes
+    version: int = 2  # raise it when the same inputs would give other bytes
 
 
 def _contents(*settings: object) -> Settings:
@@ -40,6 +40,10 @@ def _contents(*settings: object) -> Settings:
 
 def _places(*settings: object) -> Settings:
     return lambda part: ([(i.name, i.split, i.id) for i in part.items], settings)
+
+
+def _file(role: str) -> Settings:
+    return lambda part: part.checksums.get(role)
 
 
 def _only(*settings: object) -> Settings:
@@ -71,6 +75,10 @@ def _raw(config: Config) -> tuple[str, ...]:
     return _when(isinstance(config.dataset, Demo), "demo_rooms")
 
 
+def _has_v2_objects(config: Config) -> bool:
+    return isinstance(config.dataset, SunRgbd) and config.dataset.labels == "v2"
+
+
 def _classes(config: Config) -> object:
     return config.dataset.classes, config.dataset.aliases
 
@@ -83,11 +91,12 @@ def _scene_stages(config: Config) -> list[Stage]:
             Stage("demo_rooms", "demo.write_rooms", rooms, pixel_bytes=1.9),
             _summary("demo_splits", "demo.write_splits", _places(), "demo_rooms"),
         ]
-    v2 = _when(isinstance(dataset, SunRgbd) and dataset.labels == "v2", "v2_labels")
+    v2 = _when(_has_v2_objects(config), "v2_labels")
     conversion = _contents(dataset.trim_index)
     return [
         *stages,
-        Stage("v2_labels", "scenes.read_v2_labels", lambda part: part.checksums, sharded=False),
+        Stage("v2_labels", "scenes.read_v2_labels", _file("v2"), sharded=False),
+        Stage("v2_regions", "scenes.read_v2_regions", _file("v2_2d"), sharded=False),
         Stage("scenes", "scenes.convert", conversion, (*_raw(config), *v2), pixel_bytes=10),
         _summary("scene_lists", "lists.write_scene_lists", _places(_classes(config)), "scenes"),
         Stage("hha", "hha.encode", _only(), (*_raw(config), "scenes"), pixel_bytes=1.2),
@@ -213,9 +222,15 @@ def _crop_stages(config: Config) -> list[Stage]:
     ]
 
 
+def _point_export(config: Config, options: PointExport | None) -> Settings:
+    dataset = config.dataset
+    classes = options.classes_for(dataset) if options else None
+    return _places(options, classes, dataset.aliases, config.seed)
+
+
 def _export_stages(config: Config, has_v2: bool) -> list[Stage]:
     export, dataset, raw = config.export, config.dataset, _raw(config)
-    drawing = (config.seed, dataset.aliases, getattr(dataset, "labels", None))
+    v2 = ("v2_labels", "v2_regions")
     points = [each.points if each else 0 for each in (export.votenet, export.mmdet3d)]
     meshes = _contents(config.seed, config.meshes.up, config.meshes.front)
     heights = _places(dataset.classes, config.meshes.heights, config.meshes.heights_from)
@@ -224,13 +239,16 @@ def _export_stages(config: Config, has_v2: bool) -> list[Stage]:
         Stage(
             "votenet",
             "exports.write_votenet",
-            _places(export.votenet, drawing),
-            ("scenes",),
+            _point_export(config, export.votenet),
+            needs=("scenes", *_when(_has_v2_objects(config), *v2)),
             item_bytes=33 * points[0],
         ),
+        _summary("votenet_classes", "exports.write_votenet_classes", _places(), "votenet"),
         Stage(
-            *("mmdet3d", "exports.write_mmdet3d", _places(export.mmdet3d, drawing)),
-            needs=(*raw, "scenes", *_when(has_v2, "v2_labels")),
+            "mmdet3d",
+            "exports.write_mmdet3d",
+            _point_export(config, export.mmdet3d),
+            needs=(*raw, "scenes", *_when(has_v2, *v2)),
             item_bytes=24 * points[1],
             pixel_bytes=0.2,
         ),

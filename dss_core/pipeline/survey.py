@@ -1,6 +1,5 @@
 """Checks a config against this machine and its raw data. Nothing is written."""
 
-import shutil
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dss_core import tsdf
 from dss_core.datasets.listed import check_name
 from dss_core.errors import DataError
 from dss_core.pipeline.config import Config
@@ -24,7 +22,6 @@ from dss_core.pipeline.store import Store
 @dataclass(frozen=True)
 class Survey:
     config: Config
-    device: str
     stages: list[Stage]
     inventories: dict[str, Inventory]  # "scenes" and "meshes", if any stage needs them
 
@@ -54,7 +51,7 @@ def survey(config: Config) -> Survey:
         raise Refusal(f"output={output} must be a folder in which 'latest', if there, is a link")
     has_v2 = "v2" in inventories.get("scenes", Inventory([])).files
     stages = chosen_stages(all_stages(config, has_v2), config)
-    return Survey(config, _choose_device(config.device), stages, inventories)
+    return Survey(config, stages, inventories)
 
 
 def _checked(group: str, find: Callable[[], Inventory]) -> Inventory:
@@ -96,15 +93,3 @@ def _proposal_file(config: Config, item: Item) -> str:
     stem = f"{config.proposals.folder}/{item.name}"
     is_mat = config.proposals.source == "files" and not Path(f"{stem}.npz").exists()
     return f"{stem}.mat" if is_mat and Path(f"{stem}.mat").exists() else f"{stem}.npz"
-
-
-def _choose_device(wanted: str) -> str:
-    if wanted != "cpu" and tsdf.gpu_count():
-        return "cuda"
-    if wanted == "cuda" and shutil.which("sbatch"):  # a login node; its jobs will check
-        return "cuda"
-    if wanted == "cuda":
-        raise Refusal(
-            "device=cuda needs a GPU, a CUDA build of torch, and dss-core built with nvcc"
-        )
-    return "cpu"

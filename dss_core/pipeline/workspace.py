@@ -1,5 +1,6 @@
 """A run's private folder: its frozen jobs, and the marker files that Snakemake schedules by."""
 
+import math
 import os
 import shutil
 import sys
@@ -11,8 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from dss_core import tsdf
-from dss_core.pipeline import disk, run_folder, schedule
+from dss_core.pipeline import device, disk, run_folder, schedule
 from dss_core.pipeline.locks import check_locking, locked
 from dss_core.pipeline.plan import plan
 from dss_core.pipeline.records import Job
@@ -35,9 +35,29 @@ def open_workspace(survey: Survey) -> Iterator[Path]:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         jobs = plan(survey, store)
         pending = _pending(jobs, store)
-        _announce(survey, store, jobs, pending)
-        _write(folder, survey, jobs, pending)
+        choice = _choose_device(survey, pending)
+        jobs = [
+            msgspec.structs.replace(job, device="cuda") if job.stage in choice.stages else job
+            for job in jobs
+        ]
+        _announce(survey, store, jobs, pending, choice)
+        _write(folder, survey, jobs, pending, choice.gpus)
         yield folder
+
+
+def _choose_device(survey: Survey, pending: list[Job]) -> device.Choice:
+    config = survey.config
+    voxels = {
+        "scene_volumes": math.prod(config.tsdf.scene.grid),
+        "object_volumes": 5 * math.prod(config.tsdf.grid),
+        "proposal_volumes": config.proposals.limit * math.prod(config.tsdf.grid),
+    }
+    gaining: dict[str, bool] = {}
+    for job in pending:
+        if job.stage in voxels:
+            gain = device.gains(voxels[job.stage], len(job.inventories["scenes"].items))
+            gaining[job.stage] = gain or gaining.get(job.stage, False)
+    return device.choose(config.device, gaining)
 
 
 def _remove_abandoned(work: Path) -> None:
@@ -56,7 +76,7 @@ def _pending(jobs: list[Job], store: Store) -> list[Job]:
     )
 
 
-def _write(folder: Path, survey: Survey, jobs: list[Job], pending: list[Job]) -> None:
+def _write(folder: Path, survey: Survey, jobs: list[Job], pending: list[Job], gpus: int) -> None:
     for part in ("jobs", "done"):
         (folder / part).mkdir()
     for job in jobs:
@@ -79,12 +99,13 @@ def _write(folder: Path, survey: Survey, jobs: list[Job], pending: list[Job]) ->
             waiting[k] for k in keys if k in waiting
         ]
     logs = f"../../../logs/{jobs[-1].key}"
-    gpus = tsdf.gpu_count() if survey.device == "cuda" else 0
     planned = Schedule(str(folder), logs, sys.executable, gpus, [*stages.values()])
     (folder / schedule.FILE).write_bytes(msgspec.msgpack.encode(planned))
 
 
-def _announce(survey: Survey, store: Store, jobs: list[Job], pending: list[Job]) -> None:
+def _announce(
+    survey: Survey, store: Store, jobs: list[Job], pending: list[Job], choice: device.Choice
+) -> None:
     lines = []
     for over, inventory in survey.inventories.items():
         splits = sorted(Counter(item.split for item in inventory.items).items())
@@ -97,7 +118,7 @@ def _announce(survey: Survey, store: Store, jobs: list[Job], pending: list[Job])
             home = "split" if over == "scenes" else "listed class"
             line += f"; {len(inventory.unlisted)} are in no {home}, and left out"
         lines.append(line)
-    lines.append(f"device: {survey.device}")
+    lines.append(f"device: {choice}")
     state = "up to date"
     if pending:
         state = f"{len(pending)} of {len(jobs)} jobs to do, {disk.check_room(survey, pending)}"

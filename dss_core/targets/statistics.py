@@ -52,6 +52,7 @@ def fit(training_rows: Iterable[Array], class_count: int) -> Statistics:
 class Standardiser:
     def __init__(self, statistics: Statistics) -> None:
         self._moments = {k: (np.array(m.mean), np.array(m.std)) for k, m in statistics.items()}
+        self.fitted = any(statistics["regression"].count)  # on at least one training box
 
     def apply(self, rows: Array) -> Array:
         """A copy of `BOX_TARGETS` rows with their regressions standardised."""

@@ -7,12 +7,14 @@ import sys
 
 from dss_core.tsdf.api import encode, encode_batch
 from dss_core.tsdf.devices import gpu_count
+from dss_core.tsdf.encoder import Encoder
 from dss_core.tsdf.options import ENCODINGS, METHODS, channels
 from dss_core.tsdf.prepared import PreparedScenes, prepare
 
 __all__ = [
     "ENCODINGS",
     "METHODS",
+    "Encoder",
     "PreparedScenes",
     "channels",
     "encode",

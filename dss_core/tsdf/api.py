@@ -8,7 +8,7 @@ import numpy as np
 from dss_core.arrays import ArrayOrTensor, is_tensor
 from dss_core.boxes.algebra import check_boxes
 from dss_core.scene import Scene
-from dss_core.tsdf import devices, options
+from dss_core.tsdf import devices, options, probe
 from dss_core.tsdf.prepared import PreparedScenes, prepare
 
 
@@ -25,7 +25,7 @@ def encode(
 ) -> ArrayOrTensor:
     """The volumes [N, channels, *grid] of `boxes` [N, 15], taken as given (see `boxes.pad`).
 
-    An array gives an array. A tensor gives a tensor, computed on its device.
+    An array gives an array. A tensor gives a tensor on its device, computed there if it can be.
 
     Args:
         grid: voxels along the boxes' three basis rows.
@@ -37,6 +37,9 @@ def encode(
     """
     check_boxes(boxes)
     device = boxes.device if is_tensor(boxes) else None
+    if not devices.is_cpu(device) and not probe.usable_or_warn(device):
+        volumes = encode(scene, boxes.cpu(), grid, encoding, method, scale, dtype, threads=threads)
+        return devices.to_tensor(volumes, device)
     prepared = prepare(scene, method, device, encoding=encoding, threads=threads)
     scene_index = np.zeros(len(boxes), np.int64)
     return encode_batch(prepared, boxes, scene_index, grid, encoding, scale, dtype, threads=threads)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,27 +15,47 @@ _ALIGNMENT = 64
 
 
 def gpu_count() -> int:
-    """How many GPUs there are that both the extension and torch were built to use."""
-    if _native.cuda_device_count() == 0:
+    """How many GPUs torch lists, or 0 if the extension was built without CUDA.
+
+    This does not start CUDA, so the process can still fork. `probe.problem` tries a GPU.
+    """
+    if not _native.with_cuda:
         return 0
     import torch
 
     return torch.cuda.device_count()
 
 
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def default_threads() -> int:
     """The cores that this process may use, or OMP_NUM_THREADS if that is fewer."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores or 1, int(limit))) if limit.isdecimal() else cores or 1
+    return max(1, min(core_count(), int(limit))) if limit.isdecimal() else core_count()
+
+
+def is_cpu(device: Any) -> bool:
+    """Whether `device` is None or names the CPU. A number is a GPU, as in torch."""
+    return device is None or str(device).partition(":")[0] == "cpu"
+
+
+def torch_device(device: Any) -> Any:
+    import torch
+
+    if is_cpu(device):
+        return torch.device("cpu")
+    return torch.device("cuda", device) if isinstance(device, int) else torch.device(device)
 
 
 def empty(shape: Sequence[int], dtype: str, device: Any) -> ArrayOrTensor:
     """An array if `device` is the CPU, else a tensor."""
-    if str(device) != "cpu":
+    if not is_cpu(device):
         import torch
 
-        return torch.empty(tuple(shape), dtype=getattr(torch, dtype), device=device)
+        return torch.empty(tuple(shape), dtype=getattr(torch, dtype), device=torch_device(device))
     # NumPy asks for huge pages, which makes the first write several times faster than torch's.
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
@@ -44,13 +63,29 @@ def empty(shape: Sequence[int], dtype: str, device: Any) -> ArrayOrTensor:
 
 
 def upload(array: Array, device: Any) -> ArrayOrTensor:
-    """`array` on `device`, without waiting for the work queued there."""
-    if str(device) == "cpu":
-        return array
+    """`array` itself for the CPU, else a tensor on `device`."""
+    return array if is_cpu(device) else to_tensor(array, device)
+
+
+def to_tensor(values: ArrayOrTensor, device: Any) -> Any:
+    """A tensor on `device`. A copy to a GPU does not wait for the work that is queued there."""
     import torch
 
-    with warnings.catch_warnings(action="ignore"):  # about a read-only array, which is only read
-        return torch.from_numpy(array).to(device, non_blocking=True)
+    device = torch_device(device)
+    if is_tensor(values) and not values.is_cpu:
+        return values.to(device)
+    if device.type != "cuda":
+        # torch cannot promise to leave a read-only array alone, and warns.
+        shareable = values if is_tensor(values) else np.require(values, requirements="W")
+        return torch.as_tensor(shareable).to(device)
+    # Only a copy from page-locked memory runs beside the CPU.
+    dtype = values.dtype if is_tensor(values) else getattr(torch, values.dtype.name)
+    staged = torch.empty(values.shape, dtype=dtype, pin_memory=True)
+    if is_tensor(values):
+        staged.copy_(values)
+    else:
+        staged.numpy()[...] = values
+    return staged.to(device, non_blocking=True)
 
 
 def launch(function: Callable[..., None], out: ArrayOrTensor, *arguments: Any) -> None:

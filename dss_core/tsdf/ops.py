@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -53,15 +54,19 @@ def encode_on_device(
     """Call the operator, after moving boxes and scene numbers to the scenes' device."""
     if not isinstance(boxes, Tensor):
         boxes, scene_index = devices.check_batch(len(scenes), boxes, scene_index)
-    # torch.tensor copies, so that read-only arrays are welcome.
-    boxes, scene_index = (
-        (a if isinstance(a, Tensor) else torch.tensor(a)).to(
-            scenes.device, non_blocking=scenes.is_cuda
-        )
-        for a in (boxes, scene_index)
-    )
+        if scenes.is_cuda:  # nothing traces arrays, and the operator's first call imports dynamo
+            uploaded = [devices.upload(array, scenes.device) for array in (boxes, scene_index)]
+            return devices.encode(scenes, uploaded[0], uploaded[1], *settings)
+    boxes = _moved(boxes, scenes.device)
+    scene_index = _moved(scene_index, scenes.device)
     if boxes.shape[1:] != (15,) or scene_index.shape != boxes.shape[:1]:
         raise ValueError("boxes must have shape [N, 15], and scene_index [N]")
     if scene_index.is_floating_point():
         raise ValueError("scene_index must hold integers")
     return torch.ops.dss.tsdf(scenes, boxes.detach(), scene_index, *settings)
+
+
+def _moved(values: ArrayOrTensor, device: torch.device) -> Tensor:
+    if not isinstance(values, Tensor):
+        return devices.to_tensor(np.asarray(values), device)
+    return values if values.device == device else devices.to_tensor(values, device)

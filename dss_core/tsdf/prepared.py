@@ -50,7 +50,7 @@ def prepare(
     colored = encoding is None or options.has_color(encoding)
 
     plans = [_plan(scene, colored, search) for scene in scenes]
-    data = devices.empty((len(scenes), max(p.words for p, _ in plans)), "int32", device or "cpu")
+    data = devices.empty((len(scenes), max(p.words for p, _ in plans)), "int32", device)
     for row, scene, (layout, runs) in zip(data, scenes, plans, strict=True):
         inputs = (scene.depth, scene.rgb if colored else None, *runs)
         uploaded = [None if part is None else devices.upload(part, data.device) for part in inputs]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dss_core import folders
 from dss_core.datasets import box_table, frames, frames_listing
 from dss_core.datasets.frames_listing import Frame, FrameFinder
 from dss_core.datasets.sample import Sample
@@ -20,7 +21,7 @@ from dss_core.pipeline.sources.base import Source
 class FramesSource(Source[Frames]):
     def find(self) -> Inventory:
         options, root = self.options, Path(self.options.root)
-        files = frames_listing.list_files(root)
+        files = folders.files_below(root)
         found = frames_listing.find_frames(root, files)
         if options.color is None and any("color" in frame.files for frame in found):
             raise Refusal(
@@ -45,7 +46,7 @@ class FramesSource(Source[Frames]):
             shared["color_extrinsics"] = options.color_extrinsics_file
             details["color_K"] = options.color_intrinsics
         for path in filter(None, shared.values()):
-            if not Path(path).is_file():
+            if not folders.is_file(path):
                 raise DataError(path, "no such file")
         given = options.intrinsics or options.intrinsics_file
         nearest = {} if given else frames_listing.find_intrinsics(root, files, found)

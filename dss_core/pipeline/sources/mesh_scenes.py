@@ -3,7 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from dss_core.datasets import frames_listing, mesh_scenes
+from dss_core import folders
+from dss_core.datasets import mesh_scenes
 from dss_core.datasets.sample import Sample, split_of_path
 from dss_core.errors import DataError
 from dss_core.pipeline.config import MeshScenes
@@ -14,7 +15,7 @@ from dss_core.pipeline.sources.base import Source
 class MeshScenesSource(Source[MeshScenes]):
     def find(self) -> Inventory:
         root, items = Path(self.options.root), []
-        names = [name for name in frames_listing.list_files(root) if name.endswith(".json")]
+        names = [name for name in folders.files_below(root) if name.endswith(".json")]
         for id, name in enumerate(names, 1):
             files = {"scene": str(root / name)}
             with suppress(DataError):  # reported with its scene

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dss_core import boxes
+from dss_core import boxes, folders
 from dss_core.arrays import Array
 from dss_core.datasets import listed
 from dss_core.datasets.sample import Sample
@@ -45,7 +45,7 @@ class OriginalSource(Source[Original]):
                             raise ValueError(f"{record.name} has a class beyond dataset.classes")
                         details["boxes"] = boxes.check_boxes(rows["box"]).tolist()
                         details["names"] = [options.classes[label - 1] for label in rows["label"]]
-                if path.exists():
+                if folders.exists(path):
                     items.append(Item(record.name, split, number, {"scene": str(path)}, details))
         if not items:
             raise DataError(options.root, f"none of the {number} scenes in the lists is here")

@@ -37,9 +37,14 @@ class SunRgbdSource(RawLayout[SunRgbd]):
     def find(self) -> Inventory:
         options, items = self.options, []
         listing = sunrgbd_listing.list_scenes(options.root, options.splits)
-        top, v2 = sunrgbd_listing.scenes_folder(options.root), sunrgbd_v2.find(options.root)
-        if options.labels == "v2" and v2 is None:
-            raise DataError(options.root, f"labels=v2 needs {sunrgbd_v2.FILE} here")
+        top = sunrgbd_listing.scenes_folder(options.root)
+        v2_files = {
+            role: str(path)
+            for role, file in (("v2", sunrgbd_v2.FILE_3D), ("v2_2d", sunrgbd_v2.FILE_2D))
+            if (path := sunrgbd_v2.find(options.root, file))
+        }
+        if options.labels == "v2" and "v2" not in v2_files:
+            raise DataError(options.root, f"labels=v2 needs {sunrgbd_v2.FILE_3D} here")
         for scene in listing.scenes:
             if (
                 not options.sensors
@@ -48,16 +53,22 @@ class SunRgbdSource(RawLayout[SunRgbd]):
                 files = sunrgbd_listing.scene_files(sunrgbd_listing.scene_folder(top, scene.name))
                 paths = {role: str(path) for role, path in files._asdict().items() if path}
                 items.append(Item(scene.name, scene.split, scene.id, paths))
-        return Inventory(
-            items, listing.absent, list(listing.unlisted), {"v2": str(v2)} if v2 else {}
-        )
+        return Inventory(items, listing.absent, list(listing.unlisted), v2_files)
 
     @cached_property
     def _v2(self) -> dict[str, sunrgbd_v2.Labels]:
         return self.context.notes("v2_labels", "labels", sunrgbd_v2.Labels)
 
+    @cached_property
+    def _v2_faults(self) -> dict[str, str]:
+        return self.context.notes("v2_labels", "faults", str)
+
     def labels(self, item: Item) -> dict[str, Any]:
-        return {"v2": self._v2.get(item.name), "v1": False} if self.options.labels == "v2" else {}
+        if self.options.labels == "v1":
+            return {}
+        if item.name in self._v2_faults:
+            raise DataError(sunrgbd_v2.FILE_3D, self._v2_faults[item.name])
+        return {"v2": self._v2.get(item.name), "v1": False}
 
     def folder(self, item: Item) -> Path:
         return Path(item.files["intrinsics"]).parent

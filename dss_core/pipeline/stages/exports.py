@@ -11,17 +11,19 @@ import numpy as np
 
 from dss_core import seeds
 from dss_core.arrays import Array
-from dss_core.datasets.sample import class_labels
-from dss_core.datasets.sunrgbd_v2 import Labels
+from dss_core.datasets import sunrgbd_v2
+from dss_core.datasets.sample import Sample
 from dss_core.errors import DataError
 from dss_core.exports import coco, mmdet3d, votenet
+from dss_core.exports.classes import ClassSizes
 from dss_core.exports.official import OfficialScene
+from dss_core.exports.selection import Selected, Selection
 from dss_core.formats import binary, images, mesh_list, tensor
 from dss_core.images import frames
 from dss_core.meshes import files
 from dss_core.pipeline.config import PointExport
 from dss_core.pipeline.context import Context, check_unchanged
-from dss_core.pipeline.records import Item, SceneInfo
+from dss_core.pipeline.records import ExportFacts, Failure, Item, SceneInfo
 from dss_core.pipeline.sources import source_of
 from dss_core.pipeline.stages.synthetic import class_heights, mesh_source
 from dss_core.scene import Scene
@@ -57,75 +59,120 @@ def _write_jpeg(context: Context, item: Item, scene: Scene, path: Path) -> None:
     check_unchanged(item)
 
 
-def _labels(context: Context, options: PointExport, names: Any) -> Array:
-    return class_labels(names, options.classes, context.config.dataset.aliases)
+def _export_points(
+    context: Context, options: PointExport, write: Callable[[Item, OfficialScene, Array], Any]
+) -> None:
+    """Call `write` with each scene that has labels and its points, and note what was exported."""
+    dataset = context.config.dataset
+    uses_v2 = "v2_labels" in context.job.inputs
+    published_only = (
+        uses_v2 and "v2_2d" in context.inventory.files and options.labels == "published"
+    )
+    selection = Selection(options.classes_for(dataset), dataset.aliases, published_only)
+    v2 = context.notes("v2_labels", "labels", sunrgbd_v2.Labels)
+    lists_2d = context.notes("v2_regions", "lists", list[sunrgbd_v2.Object2D])
+    failures = _v2_failures(context)
+    facts = {}
+
+    def select(info: SceneInfo) -> Selected | None:
+        if uses_v2:
+            if info.name not in v2 or (published_only and info.name not in lists_2d):
+                return None
+            return selection.of_v2(context.load(info), v2[info.name], lists_2d.get(info.name, []))
+        return selection.of_sample(_sample(context, info)) if info.labelled else None
+
+    def export(item: Item, info: SceneInfo) -> Any:
+        if item.name in failures or (selected := select(info)) is None:
+            return None
+        scene = selected.scene
+        facts[item.name] = ExportFacts(
+            scene.labels.tolist(), scene.sizes().tolist(), selected.unpublished, selected.left_out
+        )
+        rng = seeds.generator(context.config.seed, "points", item.name)
+        return write(item, scene, scene.points(options.points, rng))
+
+    _each(context, export)
+    context.note("facts", dict(sorted(facts.items())))  # threads finish in any order
+    context.note("failures", failures)
 
 
-def _official(context: Context, options: PointExport, info: SceneInfo) -> OfficialScene:
-    labels = _labels(context, options, info.names)
-    return OfficialScene.of(
-        context.load(info), info.turn, info.box_array, np.array(info.headings), labels
+def _v2_failures(context: Context) -> dict[str, Failure]:
+    """The job's scenes that have a malformed entry in a v2 file."""
+    scenes = context.scenes()
+    return {
+        name: Failure(name, file, cause)
+        for stage, file in (("v2_regions", sunrgbd_v2.FILE_2D), ("v2_labels", sunrgbd_v2.FILE_3D))
+        for name, cause in context.notes(stage, "faults", str).items()
+        if name in scenes
+    }
+
+
+def _sample(context: Context, info: SceneInfo) -> Sample:
+    return Sample(
+        context.load(info),
+        info.box_array,
+        info.names,
+        np.array(info.headings),
+        turn=info.turn,
+        left_out=info.left_out,
     )
 
 
-def _points(context: Context, options: PointExport, item: Item, scene: OfficialScene) -> Array:
-    return scene.points(options.points, seeds.generator(context.config.seed, "points", item.name))
+def _training_sizes(context: Context, stage: str, options: PointExport) -> ClassSizes:
+    facts = context.notes(stage, "facts", ExportFacts)
+    training = [facts[item.name] for item in context.items if item.training and item.name in facts]
+    labels = np.array([label for scene in training for label in scene.labels])
+    sizes = np.reshape([size for scene in training for size in scene.sizes], (-1, 3))
+    return ClassSizes.of(options.classes_for(context.config.dataset), labels, sizes)
+
+
+def _write_class_settings(context: Context, export: str, settings: dict[str, Any]) -> None:
+    with binary.replacing(context.folder / f"exports/{export}_classes.json") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
 
 
 def write_votenet(context: Context) -> None:
-    options, version = (
-        context.config.export.votenet,
-        getattr(context.config.dataset, "labels", "v1"),
-    )
+    options = context.config.export.votenet
     assert options is not None
+    version = "v2" if "v2_labels" in context.job.inputs else "v1"
 
-    def write(item: Item, info: SceneInfo) -> None:
-        if info.labelled:
-            name = f"sunrgbd_pc_bbox_votes_50k_{version}_{_THEIR_SPLITS[item.split]}"
-            scene = _official(context, options, info)
-            votenet.write(
-                context.folder / "exports" / name,
-                item.id,
-                scene,
-                _points(context, options, item, scene),
-            )
+    def write(item: Item, scene: OfficialScene, points: Array) -> None:
+        name = f"sunrgbd_pc_bbox_votes_50k_{version}_{_THEIR_SPLITS[item.split]}"
+        votenet.write(context.folder / "exports" / name, item.id, scene, points)
 
-    _each(context, write)
+    _export_points(context, options, write)
+
+
+def write_votenet_classes(context: Context) -> None:
+    options = context.config.export.votenet
+    assert options is not None
+    sizes = _training_sizes(context, "votenet", options)
+    _write_class_settings(context, "votenet", votenet.class_settings(sizes))
 
 
 def write_mmdet3d(context: Context) -> None:
-    options, folder = context.config.export.mmdet3d, context.folder / "exports"
+    options = context.config.export.mmdet3d
     assert options is not None
-    v2 = context.notes("v2_labels", "labels", Labels)
+    folder = context.folder / "exports"
 
-    def write(item: Item, info: SceneInfo) -> dict[str, Any] | None:
-        regions = []
-        if not (item.name in v2 if v2 else info.labelled):
-            return None
-        if entry := v2.get(item.name):
-            stored, labels = context.load(info), _labels(context, options, entry.names)
-            whole = Scene(stored.depth, entry.K, entry.R, stored.rgb)
-            scene = OfficialScene.of(
-                whole, 0, np.reshape(entry.boxes, (-1, 15)), np.array(entry.headings), labels
-            )
-            regions = [region for region, label in zip(entry.regions, labels, strict=True) if label]
-        else:
-            scene = _official(context, options, info)
+    def write(item: Item, scene: OfficialScene, points: Array) -> dict[str, Any]:
         with binary.replacing(folder / f"points/{item.id:06d}.bin") as file:
-            file.write(_points(context, options, item, scene).data)
-        _write_jpeg(
-            context, item, scene.scene, folder / f"sunrgbd_trainval/image/{item.id:06d}.jpg"
-        )
-        return mmdet3d.record(item.id, scene, regions)
+            file.write(points.data)
+        image = folder / f"sunrgbd_trainval/image/{item.id:06d}.jpg"
+        _write_jpeg(context, item, scene.scene, image)
+        return mmdet3d.record(item.id, scene)
 
-    _each(context, write)
+    _export_points(context, options, write)
 
 
 def write_mmdet3d_infos(context: Context) -> None:
-    assert context.config.export.mmdet3d is not None
+    options = context.config.export.mmdet3d
+    assert options is not None
+    sizes = _training_sizes(context, "mmdet3d", options)
+    _write_class_settings(context, "mmdet3d", mmdet3d.class_settings(sizes))
     for split, records in _by_split(context, "mmdet3d", _THEIR_SPLITS).items():
         with binary.replacing(context.folder / f"exports/sunrgbd_infos_{split}.pkl") as file:
-            file.write(mmdet3d.infos(records, context.config.export.mmdet3d.classes))
+            file.write(mmdet3d.infos(records, sizes.names))
 
 
 def write_coco_images(context: Context) -> None:

@@ -26,17 +26,31 @@ def list_options(config: Config, split: str) -> BoxListOptions:
 
 
 def scenes_by_split(context: Context) -> dict[str, list[SceneInfo]]:
+    """Each split's scenes by id, but with a training split's unlabelled ones last."""
     infos, splits = context.scenes(), defaultdict(list)
     for item in context.items:
         if item.name in infos:
             splits[item.split].append(infos[item.name])
+    for split in set(splits) & set(TRAINING_SPLITS):
+        splits[split].sort(key=lambda info: not info.labelled)
     return splits
+
+
+def _by_list(split: str, infos: list[SceneInfo]) -> dict[str, list[SceneInfo]]:
+    """The scenes by the name that their list ends in. The original's layers would take an
+    unlabelled scene for an empty room, so those of a training split get a list of their own."""
+    found: dict[str, list[SceneInfo]] = {split: []}
+    for info in infos:
+        apart = split in TRAINING_SPLITS and not info.labelled
+        found.setdefault(f"{split}_unlabelled" if apart else split, []).append(info)
+    return found
 
 
 def write_scene_lists(context: Context) -> None:
     folder = context.folder / "lists"
     for split, infos in scenes_by_split(context).items():
-        lists.write_scene_list(folder / f"rpn_{split}.list", (info.record for info in infos))
+        for name, listed in _by_list(split, infos).items():
+            lists.write_scene_list(folder / f"rpn_{name}.list", (info.record for info in listed))
         objects = [context.objects(info) for info in infos]
         columns.write(folder / f"objects_{split}", tables.OBJECTS, list(map(len, objects)), objects)
 
@@ -64,13 +78,14 @@ def write_box_lists(context: Context) -> None:
         standardised = (standardiser.apply(raw(info)) for info in infos)
         columns.write(folder / f"boxes_{split}", tables.BOX_TARGETS, counted, standardised)
         options = list_options(context.config, split)
-        lists.write_box_list(
-            folder / f"boxes_{split}.list",
-            ((i.record, _list_rows(standardiser.apply(raw(i)), options)) for i in infos),
-        )
-        lists.write_roi_list(
-            folder / f"boxes2d_{split}.list", ((i.record, _roi_rows(raw(i))) for i in infos)
-        )
+        for name, listed in _by_list(split, infos).items():
+            lists.write_box_list(
+                folder / f"boxes_{name}.list",
+                ((i.record, _list_rows(standardiser.apply(raw(i)), options)) for i in listed),
+            )
+            lists.write_roi_list(
+                folder / f"boxes2d_{name}.list", ((i.record, _roi_rows(raw(i))) for i in listed)
+            )
 
 
 def _list_rows(targets: Array, options: BoxListOptions) -> Array:

@@ -9,7 +9,18 @@ from dss_core.scene import check_surface, trimmed_index
 
 
 def read_v2_labels(context: Context) -> None:
-    context.note("labels", sunrgbd_v2.read(context.inventory.files["v2"]))
+    labels, faults = sunrgbd_v2.read_3d(context.inventory.files["v2"])
+    context.note("labels", labels)
+    context.note("faults", faults)
+    check_unchanged(context.inventory)
+
+
+def read_v2_regions(context: Context) -> None:
+    """A stage of its own, so that the 2D file's arrival remakes only the exports."""
+    path = context.inventory.files.get("v2_2d")
+    lists, faults = sunrgbd_v2.read_2d(path) if path else ({}, {})
+    context.note("lists", lists)
+    context.note("faults", faults)
     check_unchanged(context.inventory)
 
 
@@ -37,6 +48,7 @@ def convert(context: Context) -> None:
             sample.names,
             sample.boxes.tolist(),
             sample.headings.tolist(),
+            sample.left_out,
         )
 
     context.each_raw(convert_one, source.folder)

@@ -12,11 +12,12 @@ from dss_core import boxes, tsdf
 from dss_core.arrays import Array, to_numpy
 from dss_core.formats import volumes
 from dss_core.pipeline.config import Tsdf
-from dss_core.pipeline.context import Context
+from dss_core.pipeline.context import Context, log
 from dss_core.pipeline.locks import locked
 from dss_core.pipeline.records import SceneInfo
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.store import private_array
+from dss_core.tsdf import probe
 
 _BATCH_VALUES = 2**25  # bounds memory, however many boxes a scene has
 
@@ -40,19 +41,23 @@ def _device(context: Context) -> Iterator[str | None]:
     if context.job.device == "cpu":
         yield None
         return
-    count = tsdf.gpu_count()
-    if not count:
-        raise Refusal(
-            f"device=cuda, but {platform.node()} has no GPU that dss-core and torch can use"
-        )
+    problems = probe.problems()
+    usable = [number for number, problem in enumerate(problems) if problem is None]
+    if not usable:
+        message = f"no GPU of {platform.node()} can be used: {problems[0]}"
+        if context.config.device == "cuda":
+            raise Refusal(f"device=cuda, but {message}")
+        log.warning("encoding on the CPU, since %s", message)
+        yield None
+        return
     with ExitStack() as stack:
-        for number in range(count):
+        for number in usable:
             with suppress(BlockingIOError):
                 lock = context.store.lock(f"{platform.node()}.gpu{number}")
                 stack.enter_context(locked(lock, wait=False))
                 break
         else:
-            number = context.job.shard % count
+            number = usable[context.job.shard % len(usable)]
         yield f"cuda:{number}"
 
 

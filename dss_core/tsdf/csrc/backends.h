@@ -23,7 +23,6 @@ const char* cpu_instruction_set();
 void prepare_cpu(const SceneInput& input, int threads);
 void encode_cpu(const Batch& batch, int threads);
 
-int cuda_device_count();
 void prepare_cuda(const SceneInput& input, int device, uintptr_t stream);
 void encode_cuda(const Batch& batch, int device, uintptr_t stream);
 

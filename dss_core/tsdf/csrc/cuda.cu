@@ -24,11 +24,6 @@ void check(cudaError_t status) {
 
 }  // namespace
 
-int cuda_device_count() {
-  int count = 0;
-  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
-}
-
 void prepare_cuda(const SceneInput& input, int device, uintptr_t stream) {
   check(cudaSetDevice(device));
   prepare_scene(input, [&](auto step, int count) {

@@ -15,7 +15,6 @@ namespace dss {
 
 #ifndef DSS_WITH_CUDA
 constexpr char kNoCuda[] = "dss_core was built without CUDA: reinstall it with nvcc on the PATH";
-int cuda_device_count() { return 0; }
 void prepare_cuda(const SceneInput&, int, uintptr_t) { throw std::runtime_error(kNoCuda); }
 void encode_cuda(const Batch&, int, uintptr_t) { throw std::runtime_error(kNoCuda); }
 #endif
@@ -119,7 +118,6 @@ NB_MODULE(_native, m) {
   m.def("encode", dss::encode, "out"_a.noconvert(), "scenes"_a.noconvert(), "boxes"_a,
         "scene_index"_a, "encoding"_a, "dss2016"_a, "scale"_a, "threads"_a, "stream"_a);
   m.def("instruction_set", dss::cpu_instruction_set);
-  m.def("cuda_device_count", dss::cuda_device_count);
 #ifdef DSS_WITH_CUDA
   m.attr("with_cuda") = true;
 #else

@@ -6,4 +6,4 @@ jobs: 64
 latency-wait: 60
 retries: 2  # clusters kill jobs, and a job that starts again loses only its own shard
 slurm-init-seconds-before-status-checks: 5
-slurm-logdir: ../../../logs/slurm  # <output>/logs/slurm, from the run's private folder
+slurm-delete-logfiles-older-than: 0  # never: the plugin would take any *.log in its folder

@@ -1,0 +1,221 @@
+"""What loaders read: a split of a run, or one of the original's lists with its data root."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from dss_core import tsdf
+from dss_core.arrays import Array
+from dss_core.datasets import listed
+from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS
+from dss_core.errors import DataError, StrPath, reading
+from dss_core.formats import lists
+from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.runs import Run
+from dss_core.scene import Scene
+from dss_core.targets.tables import BOX_TARGETS, PROPOSAL
+from dss_core.tsdf.volume_options import VolumeOptions
+
+LOADED = np.dtype([*BOX_TARGETS.descr, ("has_target", "?")])
+NO_LABEL = -100  # of an unlabelled scene's boxes; torch's losses ignore it by default
+
+
+def pinned(path: StrPath) -> Path:
+    """An absolute path that stays on the run that `latest` points at now."""
+    path = Path(path).expanduser()
+    # A run's files are links into the store, but others are found from their folder in the run.
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+
+
+def fingerprint(*values: object) -> str:
+    return xxhash.xxh3_64_hexdigest(repr(values).encode())
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The boxes of a split. Scene i has labels[starts[i]:starts[i + 1]]."""
+
+    starts: Array
+    labels: Array
+    rows: Callable[[int, Array], Array]  # of `LOADED`, for some of one scene's boxes
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The 2D boxes of one scene."""
+
+    labels: Array  # [N]
+    tight: Array  # [N, 4]: top, bottom, left, right
+    full: Array
+
+
+class Split(ABC):
+    """The scenes that a loader goes through, in list order."""
+
+    path: Path  # of the run or list
+    records: list[SceneRecord]
+    labelled: Array  # bool, per scene
+    classes: list[str]  # by label
+    volumes: VolumeOptions
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.training = name in TRAINING_SPLITS
+
+    @property
+    def scene_names(self) -> list[str]:
+        return [record.name for record in self.records]
+
+    @property
+    @abstractmethod
+    def origin(self) -> str:
+        """Tells this split from every other, wherever its files lie."""
+
+    @abstractmethod
+    def run_for(self, feature: str) -> Run:
+        """The run, which `feature` cannot do without."""
+
+    @abstractmethod
+    def scene(self, number: int, **parts: bool) -> Scene:
+        """`parts` are `Scene.load`'s options."""
+
+    @abstractmethod
+    def boxes(self, options: BoxListOptions) -> Boxes:
+        """`options` say what a box list holds."""
+
+    @abstractmethod
+    def regions(self) -> list[Regions]: ...
+
+    def proposal_counts(self, starts: Array) -> Array:
+        """How many of each scene's boxes are proposals. Boxes made from labels come after them."""
+        return np.diff(starts)
+
+    def usable(self, training: bool) -> Array:
+        """The scenes to go through: in training, only those with labels."""
+        scenes = np.flatnonzero(self.labelled | (not training))
+        if not len(scenes):
+            raise DataError(self.path, f"no scene of the split {self.name} has labels")
+        return scenes
+
+    def scene_for(self, number: int, encoder: tsdf.Encoder) -> Scene:
+        """The scene, with only the parts that `encoder` reads."""
+        color = tsdf.options.has_color(encoder.encoding)
+        return self.scene(number, color=color, index=encoder.method == "dss2016")
+
+
+class RunSplit(Split):
+    def __init__(self, run: Run, name: str) -> None:
+        super().__init__(name)
+        self.run = run
+        self.path = run.folder
+        self.entries = run.entries(name)
+        self.records = [run.records[entry.name] for entry in self.entries]
+        self.labelled = np.array([entry.labelled for entry in self.entries])
+        self.classes = run.manifest.classes
+        self.volumes = VolumeOptions.of(run.manifest.config["tsdf"])
+
+    @property
+    def origin(self) -> str:
+        return f"{self.name} of run {self.run.manifest.id}"
+
+    def run_for(self, feature: str) -> Run:
+        return self.run
+
+    def scene(self, number: int, **parts: bool) -> Scene:
+        record = self.records[number]
+        return listed.read_scene(self.path / f"scenes/{record.name}.bin", record, **parts)
+
+    def boxes(self, options: BoxListOptions) -> Boxes:
+        columns = self.run.boxes(self.name)
+
+        def rows(scene: int, chosen: Array) -> Array:
+            found = np.empty(len(chosen), LOADED)
+            for name in BOX_TARGETS.names or ():
+                found[name] = columns[name][columns["starts"][scene] + chosen]
+            found["has_target"] = found["label"] > 0
+            return found
+
+        return Boxes(columns["starts"], columns["label"], rows)
+
+    def regions(self) -> list[Regions]:
+        columns = self.run.boxes(self.name)
+        labels = np.split(columns["label"], columns["starts"][1:-1])
+        pairs = np.split(columns["roi"], columns["starts"][1:-1])
+        return [Regions(n, pair[:, 0], pair[:, 1]) for n, pair in zip(labels, pairs, strict=True)]
+
+    def proposal_counts(self, starts: Array) -> Array:
+        added = np.flatnonzero(self.run.boxes(self.name)["source"] != PROPOSAL)
+        return np.diff(starts) - np.diff(np.searchsorted(added, starts))
+
+
+class OriginalList(Split):
+    """A list does not say what kind it is, so it has scenes once it has been read as one."""
+
+    def __init__(self, path: Path, name: str, data_root: Path) -> None:
+        super().__init__(name)
+        self.path = path
+        self.data_root = data_root
+        self.classes = ["background", *CLASSES]
+        self.volumes = VolumeOptions()
+
+    @property
+    def origin(self) -> str:
+        return f"a list of scenes {fingerprint(self.scene_names)}"
+
+    def run_for(self, feature: str) -> Run:
+        raise ValueError(f"{feature} needs a run folder: the original's lists lack what it uses")
+
+    def scene(self, number: int, **parts: bool) -> Scene:
+        record = self.records[number]
+        return listed.read_scene(listed.scene_path(self.data_root, record.name), record, **parts)
+
+    def read_scene_list(self) -> None:
+        self._use(lists.read_scene_list(self.path))
+
+    def boxes(self, options: BoxListOptions) -> Boxes:
+        file = lists.BoxListFile(self.path, options)
+        self._use(file.records)
+
+        def rows(scene: int, chosen: Array) -> Array:
+            stored = file[scene][chosen]
+            found = np.zeros(len(chosen), LOADED)
+            for name in stored.dtype.names or ():
+                found[name] = stored[name]
+            has_orientation = found["has_target"] & options.orientation
+            found["orientation"][~has_orientation] = -1
+            no_2d = (found["regression2d"] == lists.NO_2D_TARGET).all(axis=2).any(axis=1)
+            found["has_2d"] = found["has_target"] & options.regression2d & ~no_2d
+            return found
+
+        return Boxes(file.starts, file.labels, rows)
+
+    def regions(self) -> list[Regions]:
+        scenes = list(lists.read_roi_list(self.path))
+        self._use([record for record, _ in scenes])
+        return [Regions(rows["label"], rows["tight"], rows["full"]) for _, rows in scenes]
+
+    def _use(self, records: list[SceneRecord]) -> None:
+        with reading(self.path):
+            if not records:
+                raise ValueError("the list is empty")
+            for record in records:
+                listed.check_name(record.name)
+        self.records = records
+        self.labelled = np.ones(len(records), bool)
+
+
+def open_split(
+    source: StrPath | Run, name: str, data_root: StrPath | None
+) -> RunSplit | OriginalList:
+    """A run's split, or with `data_root` the list at `source`."""
+    if isinstance(source, Run) or not pinned(source).is_file():
+        split = RunSplit(Run.of(source), name)
+        if data_root is None:
+            return split
+    elif data_root is not None:
+        return OriginalList(pinned(source), name, pinned(data_root))
+    raise ValueError("data_root goes with one of the original's lists, and only with that")
