@@ -13,8 +13,9 @@ from common import fresh, header, ms, row, seconds, versus
 from generated import boxes_on_surfaces
 from peers import greedy_nms
 
-from dss_core import Scene, boxes, camera, hha, meshes
+from dss_core import Scene, boxes, hha, meshes
 from dss_core.formats import images
+from dss_core.geometry import camera
 from dss_core.targets import proposals, rois, room
 from dss_core.targets.anchors import AnchorGrid
 from dss_core.targets.options import ProposalOptions

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dss_core import camera, normals
 from dss_core.arrays import Array, ArrayOrTensor
+from dss_core.geometry import camera, normals
 from dss_core.jit import reordering
 from dss_core.scene import MAX_DEPTH, check_depth
 

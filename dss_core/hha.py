@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dss_core import camera, normals
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
+from dss_core.geometry import camera, normals
 from dss_core.gravity import refine
 from dss_core.jit import inlined, kernel
 from dss_core.scene import check_depth

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from dss_core import camera
 from dss_core.arrays import Array, ArrayOrTensor, to_numpy
 from dss_core.errors import StrPath, reading
 from dss_core.formats import scene_bin
 from dss_core.formats.limits import check_image_size
 from dss_core.formats.scene_bin import CellIndex
+from dss_core.geometry import camera
 
 MAX_DEPTH = 8.0  # metres; a farther pixel is no surface point
 CELL = 0.02

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dss_core import Scene, boxes, camera
+from dss_core import Scene, boxes
+from dss_core.geometry import camera
 
 SCENE_BOX = boxes.upright((0, 3, -0.25), (2.6, 2.6, 1.25))
 SCENE_GRID = (208, 208, 100)

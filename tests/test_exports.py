@@ -9,10 +9,11 @@ import torch
 from pycocotools.coco import COCO
 from workflows import block_sample, dss, on_raw, write_raw
 
-from dss_core import Scene, boxes, camera
+from dss_core import Scene, boxes
 from dss_core.datasets import sunrgbd_writer
 from dss_core.exports import votenet
 from dss_core.exports.classes import ClassSizes
+from dss_core.geometry import camera
 from dss_core.loaders import ROILoader, SyntheticLoader
 from dss_core.runs import Run
 

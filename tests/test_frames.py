@@ -5,9 +5,10 @@ import pytest
 from generated import FLOOR, block_room, box_depth
 from workflows import dss
 
-from dss_core import DataError, boxes, camera, gravity
+from dss_core import DataError, boxes, gravity
 from dss_core.datasets import box_table, frames, frames_listing
 from dss_core.formats import images
+from dss_core.geometry import camera
 from dss_core.pipeline import compose, overrides
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.sources import source_of

@@ -5,8 +5,9 @@ import torch
 from generated import FLOOR, block_room
 from scipy.ndimage import distance_transform_edt
 
-from dss_core import camera, gravity, hha, normals
+from dss_core import gravity, hha
 from dss_core.formats import images
+from dss_core.geometry import camera, normals
 
 
 def filled(scene):

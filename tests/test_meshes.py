@@ -4,8 +4,9 @@ import references
 import trimesh
 from generated import box_depth
 
-from dss_core import DataError, boxes, camera, meshes, tsdf
+from dss_core import DataError, boxes, meshes, tsdf
 from dss_core.datasets import demo
+from dss_core.geometry import camera
 from dss_core.meshes import catalogue, files
 
 CUBE = trimesh.creation.box((2, 4, 6))

@@ -8,9 +8,10 @@ from generated import block_room
 from test_config import config_of
 from workflows import dss, on_raw, write_raw
 
-from dss_core import boxes, camera
+from dss_core import boxes
 from dss_core.formats import anchor_bin, lists, tensor
 from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.geometry import camera
 from dss_core.loaders import ObjectLoader, ROILoader, RPNLoader
 from dss_core.pipeline.refusal import Refusal
 from dss_core.pipeline.survey import survey

@@ -3,8 +3,9 @@ import pytest
 import references
 from generated import FLOOR, block_room, boxes_on_surfaces
 
-from dss_core import Scene, boxes, camera
+from dss_core import Scene, boxes
 from dss_core.datasets.sample import class_labels
+from dss_core.geometry import camera
 from dss_core.targets import classification, proposals, regression, rois, statistics, tables
 from dss_core.targets import room as rooms
 from dss_core.targets.anchors import AnchorGrid

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from dss_core import boxes, camera, seeds
+from dss_core import boxes, seeds
 from dss_core.arrays import Array
 from dss_core.boxes import HALF
 from dss_core.datasets.sample import Sample
+from dss_core.geometry import camera
 from dss_core.meshes import Renderer, make_furniture
 from dss_core.meshes.furniture import make_shell
 from dss_core.meshes.render import draw

@@ -7,12 +7,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dss_core import boxes, camera, gravity
+from dss_core import boxes, gravity
 from dss_core.arrays import Array
 from dss_core.datasets.sample import Sample
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import images, numeric, text
 from dss_core.formats.limits import check_image_size
+from dss_core.geometry import camera
 from dss_core.meshes.options import Axis
 from dss_core.scene import Scene
 from dss_core.targets import rois

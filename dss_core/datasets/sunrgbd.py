@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dss_core import boxes, camera, folders
+from dss_core import boxes, folders
 from dss_core.arrays import Array
 from dss_core.datasets.sample import Sample, check_annotated_box
 from dss_core.datasets.sunrgbd_listing import scene_files
 from dss_core.datasets.sunrgbd_v2 import Labels
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import images, text
+from dss_core.geometry import camera
 from dss_core.scene import Scene, check_surface, to_metres
 
 # From the axes of the extrinsics (x right, y down, z forward) to ours.

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from dss_core import camera, folders
+from dss_core import folders
 from dss_core.arrays import Array
 from dss_core.datasets.sample import check_annotated_box
 from dss_core.errors import DataError, StrPath
 from dss_core.formats import numeric
+from dss_core.geometry import camera
 
 FILE_3D = "SUNRGBDMeta3DBB_v2.mat"
 FILE_2D = "SUNRGBDMeta2DBB_v2.mat"

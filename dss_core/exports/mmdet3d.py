@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dss_core import camera
 from dss_core.arrays import Array
 from dss_core.exports.classes import ClassSizes
 from dss_core.exports.official import OfficialScene
-from dss_core.projection import full_boxes
+from dss_core.geometry import camera
+from dss_core.geometry.projection import full_boxes
 
 
 def record(id: int, scene: OfficialScene) -> dict[str, Any]:

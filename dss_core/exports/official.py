@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dss_core import boxes, camera
+from dss_core import boxes
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE
+from dss_core.geometry import camera
 from dss_core.scene import MAX_DEPTH, Scene
 from dss_core.targets.regression import paired_half
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dss_core import boxes, camera
+from dss_core import boxes
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF
+from dss_core.geometry import camera
 from dss_core.scene import Scene, trimmed_index
 from dss_core.targets import regression
 from dss_core.targets.statistics import Standardiser

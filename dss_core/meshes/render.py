@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dss_core import camera
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, check_boxes
+from dss_core.geometry import camera
 from dss_core.meshes.mesh import Mesh
 from dss_core.meshes.options import Axis
 from dss_core.scene import Scene

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dss_core import boxes, camera
+from dss_core import boxes
 from dss_core.arrays import Array
+from dss_core.geometry import camera
 from dss_core.meshes.options import ViewOptions
 from dss_core.meshes.render import Renderer
 from dss_core.scene import Scene, to_metres, to_millimetres

@@ -6,8 +6,8 @@ import numpy as np
 
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, check_boxes
+from dss_core.geometry.projection import full_boxes
 from dss_core.jit import kernel
-from dss_core.projection import full_boxes
 from dss_core.scene import Scene
 
 _TILE = 16  # pixels a side

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dss_core import camera, normals
 from dss_core.arrays import Array
+from dss_core.geometry import camera, normals
 from dss_core.jit import kernel
 from dss_core.scene import Scene, percentile
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dss_core import camera
 from dss_core.arrays import ArrayOrTensor, to_numpy
 from dss_core.boxes.algebra import upright
+from dss_core.geometry import camera
 from dss_core.scene import Scene
 from dss_core.tsdf import _native, devices  # type: ignore[attr-defined]
 from dss_core.tsdf.prepared import prepare

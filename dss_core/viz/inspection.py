@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from dss_core import boxes, camera, meshes
+from dss_core import boxes, meshes
 from dss_core.arrays import Array
 from dss_core.datasets import box_table, sunrgbd
 from dss_core.errors import DataError, reading
@@ -22,6 +22,7 @@ from dss_core.formats.database import Database, is_database
 from dss_core.formats.limits import check_image_size
 from dss_core.formats.lists import BoxListOptions, SceneRecord
 from dss_core.formats.volumes import StoredVolumes
+from dss_core.geometry import camera
 from dss_core.images import decode
 from dss_core.meshes.files import SUFFIXES as MESH_SUFFIXES
 from dss_core.runs import MANIFEST, Run

@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 
 from dss_core import boxes as box_algebra
 from dss_core.arrays import Array, ArrayOrTensor, to_numpy
-from dss_core.projection import EDGES, NEAR_PLANE
+from dss_core.geometry.projection import EDGES, NEAR_PLANE
 from dss_core.scene import MAX_DEPTH, Scene
 from dss_core.viz.figures import axes_or_new, colors
 

@@ -1,0 +1,1 @@
+"""Cameras, projection and surface normals. `dss_core.gravity` builds on them."""
