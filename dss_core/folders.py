@@ -61,6 +61,11 @@ def require(folder: StrPath) -> None:
         raise DataError(folder, "no such folder")
 
 
+def require_file(path: StrPath) -> None:
+    if not is_file(path):
+        raise DataError(path, "no such file")
+
+
 def entries(folder: StrPath) -> list[os.DirEntry[str]]:
     """What is in a folder, in no order and less what is hidden; nothing if it is absent."""
     try:

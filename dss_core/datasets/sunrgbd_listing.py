@@ -89,6 +89,7 @@ def _names(path: Path, *fields: str) -> list[list[str]]:
             value = value[key]
         return [str(p).strip().removeprefix(STORED_PREFIX).rstrip("/") for p in np.ravel(value)]
 
+    folders.require_file(path)
     content = numeric.read_mat(path)
     try:
         return [field(content, dotted) for dotted in fields]

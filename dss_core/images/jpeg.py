@@ -23,8 +23,11 @@ def is_jpeg(data: bytes) -> bool:
 
 def size_of(data: bytes) -> tuple[int, int]:
     """(height, width), from the header alone."""
-    header = layout.read_header(data)
-    return header.height, header.width
+    try:
+        return simplejpeg.decode_jpeg_header(data)[:2]  # the quicker, but for ordinary files only
+    except (ValueError, KeyError):
+        header = layout.read_header(data)
+        return header.height, header.width
 
 
 def decode(

@@ -46,8 +46,7 @@ class FramesSource(Source[Frames]):
             shared["color_extrinsics"] = options.color_extrinsics_file
             details["color_K"] = options.color_intrinsics
         for path in filter(None, shared.values()):
-            if not folders.is_file(path):
-                raise DataError(path, "no such file")
+            folders.require_file(path)
         given = options.intrinsics or options.intrinsics_file
         nearest = {} if given else frames_listing.find_intrinsics(root, files, found)
         roles = {"depth": True, "color": details["color"] != "none", "pose": options.up is not None}
