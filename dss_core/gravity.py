@@ -11,7 +11,7 @@ _TILTS = (-23, 73)  # degrees down that a camera is taken to look, at least and 
 
 
 def of(R: ArrayOrTensor) -> Array:
-    """The direction of down for a camera with rotation R."""
+    """The unit vector [3] of gravity for a camera with rotation R."""
     return -camera.from_opencv(camera.check_rotation(R))[2]
 
 
@@ -27,7 +27,8 @@ def rotation(down: Array) -> Array:
 
 def refine(surface_normals: Array, start: Array) -> Array:
     """The direction near `start` that normals [3, ...] are most parallel or perpendicular to."""
-    down, (x, y, z) = start, surface_normals.reshape(3, -1)
+    down = start
+    x, y, z = surface_normals.reshape(3, -1)
     for threshold in np.radians([45] * 5 + [15] * 5):
         scatter = _scatter(x, y, z, down, np.sin(threshold), np.cos(threshold))
         if scatter.any():
@@ -37,12 +38,14 @@ def refine(surface_normals: Array, start: Array) -> Array:
 
 
 def estimate(depth: ArrayOrTensor, K: ArrayOrTensor) -> Array:
-    """Down, for a camera that is held roughly level and looks from 20° up to 70° down.
+    """The unit vector [3] of gravity, from depth [H, W] in metres.
 
+    The camera must be held roughly level, and look from 20° up to 70° down.
     A room has three axes that fit its surfaces. Refining finds the one nearest its start, so
     this starts from several tilts and takes the axis that needs the least roll.
     """
-    metres, K = check_depth(depth), camera.check_intrinsics(K)
+    metres = check_depth(depth)
+    K = camera.check_intrinsics(K)
     valid = (metres > 0) & (metres <= MAX_DEPTH)
     radius = max(round(K[0, 0] / 52), 2)  # 10 pixels for a Kinect
     found = normals.estimate(metres, valid, K, radius) * valid
@@ -62,7 +65,7 @@ def estimate(depth: ArrayOrTensor, K: ArrayOrTensor) -> Array:
 
 @reordering
 def _scatter(x: Array, y: Array, z: Array, down: Array, sin: float, cos: float) -> Array:
-    """Σ n·nᵀ over walls, less the same over floors."""
+    """The scatter matrix [3, 3]: Σ n·nᵀ over the normals n of walls, minus that of floors."""
     xx = xy = xz = yy = yz = zz = 0.0
     gx, gy, gz = down[0], down[1], down[2]
     for i in range(len(x)):

@@ -27,7 +27,8 @@ def encode(
         gravity: the direction [3] of down (x right, y down, z forward); see `gravity.of`.
             By default it is estimated, which fails once the camera looks 45° down or more.
     """
-    centimetres, K = check_depth(depth).astype(float, copy=False), camera.check_intrinsics(K)
+    centimetres = check_depth(depth).astype(float, copy=False)
+    K = camera.check_intrinsics(K)
     centimetres *= 100
     measured = centimetres > 0
     if not measured.any():
@@ -73,7 +74,10 @@ def _fill_holes(depth: Array, measured: Array) -> Array:
 
 @kernel
 def _cosines(surface_normals: Array, down: Array) -> Array:
-    """Of each normal [3, N] with `down`, written over the first row; -1 where there is none."""
+    """The cosine [N] between each normal [3, N] and `down`, or -1 where the normal is zero.
+
+    The result overwrites the first row of the normals.
+    """
     x, y, z = surface_normals[0], surface_normals[1], surface_normals[2]
     gx, gy, gz = down[0], down[1], down[2]
     for i in range(len(x)):
@@ -84,6 +88,7 @@ def _cosines(surface_normals: Array, down: Array) -> Array:
 
 @kernel
 def _lowest(depth: Array, across: Array, along: Array) -> float:
+    """The height of the lowest point, in centimetres above the camera."""
     lowest = np.full(len(across), np.inf)
     for v in range(len(along)):
         for u in range(len(across)):
@@ -100,8 +105,10 @@ def _grey(value: float) -> np.uint8:
 def _paint(
     depth: Array, across: Array, along: Array, floor: float, angles: Array, out: Array
 ) -> None:
+    """Fill uint8 `out` [H, W, 3] with disparity, height in centimetres and angle in degrees."""
     for v in range(len(along)):
-        row, offset = out[v].reshape(-1), along[v]
+        row = out[v].reshape(-1)
+        offset = along[v]
         for u in range(len(across)):
             row[3 * u] = _grey(31000 / max(depth[v, u], 100.0))
             row[3 * u + 1] = _grey(depth[v, u] * (across[u] + offset) - floor)

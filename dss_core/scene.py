@@ -124,9 +124,9 @@ class Scene:
     def as_stored(self) -> "Scene":
         """The scene with its depth to the millimetre, as a `.bin` holds it."""
         stored = to_metres(to_millimetres(self.depth))
-        return (
-            self if np.array_equal(stored, self.depth) else Scene(stored, self.K, self.R, self.rgb)
-        )
+        if np.array_equal(stored, self.depth):
+            return self
+        return Scene(stored, self.K, self.R, self.rgb)
 
     def save(self, path: StrPath) -> None:
         """Write a scene `.bin`: depth to the millimetre, colour and the index, but not K and R."""
@@ -167,7 +167,8 @@ def index_pixels(scene: Scene, chosen: Array) -> CellIndex:
         empty = np.zeros(0, np.uint32)
         return CellIndex((0, 0, 0), np.zeros(3, np.float32), CELL, empty, empty, empty)
     keys = np.zeros(np.count_nonzero(chosen), np.int64)
-    origin, dims = np.zeros(3, np.float32), []
+    origin = np.zeros(3, np.float32)
+    dims = []
     for axis, plane in enumerate(scene.xyz):
         values = plane[chosen]
         origin[axis] = values.min()
@@ -177,10 +178,12 @@ def index_pixels(scene: Scene, chosen: Array) -> CellIndex:
         keys += steps
     scene_bin.check_dims(dims)
     numbers = np.arange(chosen.size, dtype=np.uint32).reshape(scene.width, scene.height).T
+    # With the cell in the high half of a key and the pixel in the low half, one sort groups them.
     keys <<= 32
     keys |= numbers[chosen]
     keys.sort()
-    members, cells = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+    members = keys.astype(np.uint32)
+    cells = (keys >> 32).astype(np.uint32)
     edges = np.concatenate([[0], np.flatnonzero(cells[1:] != cells[:-1]) + 1, [len(keys)]])
     spans = np.stack([edges[:-1], edges[1:]], axis=1).astype(np.uint32).ravel() + 1
     return CellIndex(tuple(dims), origin, CELL, spans, cells[edges[:-1]], members)
@@ -196,7 +199,9 @@ def trimmed_index(scene: Scene) -> CellIndex:
     """The index as the original cut it: without the highest 10% of the points, or the outer
     0.02% along each axis."""
     chosen = scene.surface.copy()
-    for plane, top in zip(scene.xyz, (99.98, 99.98, 90), strict=True) if chosen.any() else ():
+    if not chosen.any():
+        return index_pixels(scene, chosen)
+    for plane, top in zip(scene.xyz, (99.98, 99.98, 90), strict=True):
         values = plane[scene.surface]
         chosen &= (plane >= percentile(values, 0.02)) & (plane <= percentile(values, top))
     return index_pixels(scene, chosen)

@@ -1,7 +1,7 @@
 """A run in figures, as its `summary.json` holds them: what the report and a sweep's table show."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -13,7 +13,7 @@ MOST_NAMED = 200
 
 
 class ObjectFacts(Struct, frozen=True):
-    """None stands for what the run's stages did not measure."""
+    """One annotated object. A field is None if the run had no stage that measures it."""
 
     scene: str
     split: str
@@ -41,15 +41,30 @@ class Summary(Struct, frozen=True):
     odd: list[ObjectFacts]  # the first of them
 
 
-def _figures(objects: list[ObjectFacts]) -> Figures:
-    def mean(values: list[float | None], reached: bool = False) -> float | None:
-        if not values or None in values:
-            return None
-        array = np.array(values)
-        return round(float(np.mean(array >= RECALL_IOU if reached else array)), 4)
+def _mean(values: Sequence[float | None], digits: int) -> float | None:
+    """None if there are no values, or some were not measured."""
+    if not values or None in values:
+        return None
+    return round(float(np.mean(np.array(values))), digits)
 
-    anchors, proposals = [o.anchor_iou for o in objects], [o.proposal_iou for o in objects]
-    return Figures(len(objects), mean(anchors, True), mean(proposals, True), mean(proposals))
+
+def _recall(ious: list[float | None]) -> float | None:
+    return _mean([None if iou is None else iou >= RECALL_IOU for iou in ious], 4)
+
+
+def _figures(objects: list[ObjectFacts]) -> Figures:
+    anchor_ious = [facts.anchor_iou for facts in objects]
+    proposal_ious = [facts.proposal_iou for facts in objects]
+    return Figures(
+        objects=len(objects),
+        anchor_recall=_recall(anchor_ious),
+        proposal_recall=_recall(proposal_ious),
+        mean_best_iou=_mean(proposal_ious, 4),
+    )
+
+
+def _figures_by_split(objects: list[ObjectFacts], splits: list[str]) -> dict[str, Figures]:
+    return {split: _figures([o for o in objects if o.split == split]) for split in splits}
 
 
 def summarise(
@@ -59,26 +74,18 @@ def summarise(
     anchor_counts: list[int],
     box_counts: list[int],
 ) -> Summary:
-    by_split: dict[str, list[ObjectFacts]] = {split: [] for split in splits}
-    by_class: dict[str, dict[str, list[ObjectFacts]]] = defaultdict(
-        lambda: {s: [] for s in by_split}
-    )
+    """The figures of a run's objects. The two lists of counts have one entry per scene."""
+    splits = list(splits)
+    by_class = defaultdict(list)
     for facts in objects:
-        by_split[facts.split].append(facts)
-        by_class[facts.name][facts.split].append(facts)
+        by_class[facts.name].append(facts)
     odd = [o for o in objects if o.points == 0 or (np.array(o.size) > LARGEST_PLAUSIBLE).any()]
-    anchors, boxes = (
-        round(float(np.mean(n)), 1) if n else None for n in (anchor_counts, box_counts)
-    )
     return Summary(
-        {split: _figures(found) for split, found in by_split.items()},
-        {
-            name: {s: _figures(found) for s, found in by_class[name].items()}
-            for name in sorted(by_class)
-        },
-        other_names,
-        anchors,
-        boxes,
-        len(odd),
-        odd[:MOST_NAMED],
+        splits=_figures_by_split(objects, splits),
+        classes={name: _figures_by_split(by_class[name], splits) for name in sorted(by_class)},
+        other_names=other_names,
+        anchors_per_scene=_mean(anchor_counts, 1),
+        boxes_per_scene=_mean(box_counts, 1),
+        odd_count=len(odd),
+        odd=odd[:MOST_NAMED],
     )

@@ -45,12 +45,17 @@ def upright(centre: ArrayLike, half: ArrayLike, angle: ArrayLike = 0.0) -> Array
 
     `centre` and `half` are [N, 3] or [3], and `angle` is [N] or a number.
     """
-    centre, half, angle = np.atleast_2d(centre), np.atleast_2d(half), np.atleast_1d(angle)
+    centre = np.atleast_2d(centre)
+    half = np.atleast_2d(half)
+    angle = np.atleast_1d(angle)
     (count,) = np.broadcast_shapes(centre.shape[:1], half.shape[:1], angle.shape)
     boxes = np.zeros((count, 15), np.float32)
     cos, sin = np.cos(angle), np.sin(angle)
-    boxes[:, 0], boxes[:, 1], boxes[:, 3], boxes[:, 4], boxes[:, 8] = cos, sin, -sin, cos, 1
-    boxes[:, CENTRE], boxes[:, HALF] = centre, half
+    boxes[:, 0], boxes[:, 1] = cos, sin
+    boxes[:, 3], boxes[:, 4] = -sin, cos
+    boxes[:, 8] = 1
+    boxes[:, CENTRE] = centre
+    boxes[:, HALF] = half
     return boxes
 
 
@@ -70,8 +75,11 @@ def canonical(boxes: ArrayOrTensor) -> ArrayOrTensor:
 
 
 def pad(boxes: ArrayOrTensor, grid: int | Sequence[int] = 30, padding: float = 3) -> ArrayOrTensor:
-    """What object volumes cover: the first row is the axis nearest +y, and each box has grown
-    to leave `padding` voxels of context on every side of a volume of `grid` voxels."""
+    """The boxes [N, 15] that the objects' volumes cover.
+
+    Each has grown to leave `padding` voxels of context on every side of a volume of `grid` voxels.
+    Its first row is the axis nearest +y.
+    """
     sides = np.asarray(grid)
     if padding < 0 or (sides <= 2 * padding).any():
         raise ValueError(f"a padding of {padding} voxels does not fit a grid of {sides.tolist()}")

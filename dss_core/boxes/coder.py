@@ -23,7 +23,10 @@ def encode(
     target_centre: ArrayOrTensor,
     target_size: ArrayOrTensor,
 ) -> ArrayOrTensor:
-    """[..., 2D] from four [..., D] that broadcast: the shift in sizes, then the log size ratio."""
+    """The code [..., 2D] from a box to a target, whose centres and sizes [..., D] broadcast.
+
+    It is the centre's offset in units of the box's size, then the logarithm of the size ratio.
+    """
     xp = _library(centre)
     # Laid out so that the logarithms are taken before broadcasting.
     prior = xp.concatenate([centre, xp.log(abs(size))], -1)
@@ -34,7 +37,7 @@ def encode(
 def decode(
     centre: ArrayOrTensor, size: ArrayOrTensor, code: ArrayOrTensor
 ) -> tuple[ArrayOrTensor, ArrayOrTensor]:
-    """The target's centre and size."""
+    """The target's centre and size [..., D], from a box's and the code [..., 2D]."""
     dimensions = size.shape[-1]
     return code[..., :dimensions] * size + centre, _library(code).exp(code[..., dimensions:]) * size
 
@@ -75,7 +78,8 @@ def box_coder(
         raise ValueError(f"axis must be 0 or 1, not {axis!r}")
     given = [] if prior_box_var is None or not len(prior_box_var) else [prior_box_var]
     prior, target, *variances = _as_floats(prior_box, target_box, *given)
-    encoding, extra = code_type == CODE_TYPES[0], int(not box_normalized)
+    encoding = code_type == CODE_TYPES[0]
+    extra = int(not box_normalized)
     if prior.shape[1:] != (4,):
         raise ValueError(f"prior_box must have shape [M, 4], not {list(prior.shape)}")
     if variances and variances[0].shape not in ((4,), prior.shape):
@@ -90,7 +94,8 @@ def box_coder(
         raise ValueError(f"to decode, target_box must be {wanted}, not {list(target.shape)}")
 
     if axis == 1 and not encoding:
-        prior, variances = prior[:, None], [variance[..., None, :] for variance in variances]
+        prior = prior[:, None]
+        variances = [variance[..., None, :] for variance in variances]
     size = prior[..., 2:] - prior[..., :2] + extra
     centre = prior[..., :2] + size / 2
     if encoding:

@@ -39,7 +39,8 @@ def nms(
     """
     from dss_core.boxes.overlap_kernels import suppress
 
-    array, values = _checked(boxes), to_numpy(scores, float)
+    array = _checked(boxes)
+    values = to_numpy(scores, float)
     if values.shape != (len(array),) or np.isnan(values).any():
         raise ValueError(f"scores must be {len(array)} numbers, one per box, and not NaN")
     if not 0 <= threshold <= 1 or (limit is not None and limit < 0):

@@ -66,21 +66,25 @@ def _edge_integral(x0: float, y0: float, x1: float, y1: float) -> float:
 
 @kernel
 def _shared_area(a: Footprint, b: Footprint) -> float:
-    """Maps `a` to the square |x|, |y| ≤ 1 and integrates round `b`.
+    """The area in m² where two footprints overlap.
 
-    No vertex is classed as inside or outside, so near-parallel edges are no special case.
+    It maps `a` to the square |x|, |y| ≤ 1 and integrates round `b`. No vertex is classed as inside
+    or outside, so near-parallel edges are no special case.
     """
     determinant = a[2] * a[5] - a[3] * a[4]
     inverse = 1 / determinant
-    xx, xy, yx, yy = a[5] * inverse, -a[4] * inverse, -a[3] * inverse, a[2] * inverse
+    xx, xy = a[5] * inverse, -a[4] * inverse
+    yx, yy = -a[3] * inverse, a[2] * inverse
     dx, dy = b[0] - a[0], b[1] - a[1]
     x, y = xx * dx + xy * dy, yx * dx + yy * dy
     ux, uy = xx * b[2] + xy * b[3], yx * b[2] + yy * b[3]
     vx, vy = xx * b[4] + xy * b[5], yx * b[4] + yy * b[5]
     if abs(x) >= 1 + abs(ux) + abs(vx) or abs(y) >= 1 + abs(uy) + abs(vy):
         return 0.0
-    x0, y0, x1, y1 = x - ux - vx, y - uy - vy, x + ux - vx, y + uy - vy
-    x2, y2, x3, y3 = x + ux + vx, y + uy + vy, x - ux + vx, y - uy + vy
+    x0, y0 = x - ux - vx, y - uy - vy
+    x1, y1 = x + ux - vx, y + uy - vy
+    x2, y2 = x + ux + vx, y + uy + vy
+    x3, y3 = x - ux + vx, y - uy + vy
     integral = abs(
         _edge_integral(x0, y0, x1, y1)
         + _edge_integral(x1, y1, x2, y2)
@@ -98,25 +102,34 @@ def _ratio(shared: float, volume_a: float, volume_b: float) -> float:
 @kernel
 def fill_iou(a: Array, b: Array, iou: Array) -> None:
     """Write the non-zero entries of `iou` [N, M]."""
-    # The boxes of b whose footprints meet the last one of a. Anchors come in stacks along z.
-    met, areas, met_count = np.empty(len(b), np.int64), np.empty(len(b)), 0
+    # Anchors come in stacks along z with one footprint, so the boxes of b that it meets, and the
+    # areas that they share with it, are kept from one row of a to the next.
+    met = np.empty(len(b), np.int64)
+    areas = np.empty(len(b))
+    met_count = 0
     table = np.empty((5, len(b)))
-    xs, ys, x_halves, y_halves, volumes = table[0], table[1], table[2], table[3], table[4]
+    xs, ys = table[0], table[1]
+    x_halves, y_halves = table[2], table[3]
+    volumes = table[4]
     for j in range(len(b)):
         other = _footprint(b, j)
-        xs[j], ys[j], x_halves[j], y_halves[j] = other[0], other[1], other[6], other[7]
+        xs[j], ys[j] = other[0], other[1]
+        x_halves[j], y_halves[j] = other[6], other[7]
         volumes[j] = _area(other) * 2 * b[j, 14]
     last = (np.nan, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
     for i in range(len(a)):
         own = _footprint(a, i)
         if own != last:
-            last, met_count = own, 0
+            last = own
+            met_count = 0
             for j in range(len(b)):
-                met[met_count], areas[met_count] = j, -1.0
-                met_count += (abs(xs[j] - own[0]) < x_halves[j] + own[6]) & (
-                    abs(ys[j] - own[1]) < y_halves[j] + own[7]
-                )
-        z, half = np.float64(a[i, 11]), np.float64(a[i, 14])
+                met[met_count] = j
+                areas[met_count] = -1.0
+                meets_in_x = abs(xs[j] - own[0]) < x_halves[j] + own[6]
+                meets_in_y = abs(ys[j] - own[1]) < y_halves[j] + own[7]
+                met_count += meets_in_x & meets_in_y
+        z = np.float64(a[i, 11])
+        half = np.float64(a[i, 14])
         for k in range(met_count):
             j = met[k]
             height = _shared_length(b[j, 11] - z, half, b[j, 14])
@@ -129,22 +142,27 @@ def fill_iou(a: Array, b: Array, iou: Array) -> None:
 @kernel
 def suppress(boxes: Array, order: Array, threshold: float, limit: int) -> Array:
     """Greedy suppression of the rows in `order`; returns those kept."""
-    kept, count = np.empty(limit, np.int64), 0
+    kept = np.empty(limit, np.int64)
+    count = 0
     table = np.empty((8, limit))
-    xs, ys, zs, volumes = table[0], table[1], table[2], table[3]
-    x_halves, y_halves, z_halves, most_shared = table[4], table[5], table[6], table[7]
+    xs, ys, zs = table[0], table[1], table[2]
+    x_halves, y_halves, z_halves = table[3], table[4], table[5]
+    volumes = table[6]
+    most_shared = table[7]
     share = threshold / (1 + threshold) * (1 - 1e-6)
     for i in order:
         if count == limit:
             break
         own = _footprint(boxes, i)
-        z, half = np.float64(boxes[i, 11]), np.float64(boxes[i, 14])
+        z = np.float64(boxes[i, 11])
+        half = np.float64(boxes[i, 14])
         volume = _area(own) * 2 * half
         # What the bounding boxes share, beyond what the threshold allows; this loop vectorises.
         for k in range(count):
-            most_shared[k] = _shared_length(xs[k] - own[0], x_halves[k], own[6]) * _shared_length(
-                ys[k] - own[1], y_halves[k], own[7]
-            ) * _shared_length(zs[k] - z, z_halves[k], half) - share * (volume + volumes[k])
+            along_x = _shared_length(xs[k] - own[0], x_halves[k], own[6])
+            along_y = _shared_length(ys[k] - own[1], y_halves[k], own[7])
+            along_z = _shared_length(zs[k] - z, z_halves[k], half)
+            most_shared[k] = along_x * along_y * along_z - share * (volume + volumes[k])
         for k in range(count):
             if most_shared[k] > 0:
                 shared = _shared_area(own, _footprint(boxes, kept[k]))
@@ -152,7 +170,8 @@ def suppress(boxes: Array, order: Array, threshold: float, limit: int) -> Array:
                 if np.float32(_ratio(shared, volume, volumes[k])) > np.float32(threshold):
                     break
         else:
-            xs[count], ys[count], zs[count], volumes[count] = own[0], own[1], z, volume
+            volumes[count] = volume
+            xs[count], ys[count], zs[count] = own[0], own[1], z
             x_halves[count], y_halves[count], z_halves[count] = own[6], own[7], half
             kept[count] = i
             count += 1

@@ -30,9 +30,8 @@ def read(path: StrPath) -> list[Row]:
             text = Path(path).read_text("utf-8-sig")
         except UnicodeDecodeError as error:
             raise ValueError(f"not UTF-8 text (byte {error.start}); save it as UTF-8") from None
-        records = (
-            _json_records(text) if Path(path).suffix.lower() == ".json" else _csv_records(text)
-        )
+        is_json = Path(path).suffix.lower() == ".json"
+        records = _json_records(text) if is_json else _csv_records(text)
         try:
             return [_row(place, record) for place, record in records]
         except csv.Error as error:
@@ -57,13 +56,14 @@ def _csv_records(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for skipped, line in enumerate(lines):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if _REQUIRED.issubset(header := [*map(_column, cells)]):
-                yield from _below(header, lines[skipped + 1 :], delimiter, skipped + 1)
+            header = [_column(cell) for cell in cells]
+            if _REQUIRED.issubset(header):
+                yield from _rows_below(header, lines[skipped + 1 :], delimiter, skipped + 1)
                 return
     raise ValueError(f"no line is a header with the columns {_EXPECTED}")
 
 
-def _below(
+def _rows_below(
     header: list[str], lines: list[str], delimiter: str, skipped: int
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if twice := [name for name in header if name and header.count(name) > 1]:
@@ -71,13 +71,18 @@ def _below(
     width = max(i for i, name in enumerate(header) if name) + 1
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     for cells in reader:
-        place, cells = f"line {skipped + reader.line_num}", [cell.strip() for cell in cells]
+        place = f"line {skipped + reader.line_num}"
+        cells = [cell.strip() for cell in cells]
         if any(cells[width:]):
             raise ValueError(f"{place} has more cells than the header; are there decimal commas?")
         if any(cells[2:]) and len(cells) < width:
             raise ValueError(f"{place} has {len(cells)} cells, and the header {width}")
-        if any(cells) and [*map(_column, cells)] != header:
+        if any(cells) and [_column(cell) for cell in cells] != header:
             yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
 
 
 def _number(place: str, column: str, value: Any) -> float:
@@ -98,9 +103,8 @@ def _row(place: str, record: dict[str, Any]) -> Row:
     unknown = record.keys() - {"", "frame", *_REQUIRED, *_ANGLES}
     if unknown and not ("frame" in record and _ANGLES.keys() & record):
         raise ValueError(f"unknown column {min(unknown)!r}; the columns are {_EXPECTED}")
-    frame, name = (
-        "" if record.get(k) is None else str(record[k]).strip() for k in ("frame", "class")
-    )
+    frame = _text(record.get("frame"))
+    name = _text(record.get("class"))
     if "frame" in record and not frame:
         raise ValueError(f"{place} has no frame")
     if not name and all(record.get(column) in ("", None) for column in _NUMBERS):

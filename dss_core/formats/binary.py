@@ -48,12 +48,12 @@ class Cursor:
 
 
 def counted(items: Array) -> bytes:
-    """What Cursor.counted reads."""
+    """A u32 count and then the items, as `Cursor.counted` reads them."""
     return np.array(len(items), "<u4").tobytes() + items.tobytes()
 
 
 def text(value: str) -> bytes:
-    """What Cursor.text reads."""
+    """A u32 length and then UTF-8, as `Cursor.text` reads them."""
     return counted(np.frombuffer(value.encode(), np.uint8))
 
 

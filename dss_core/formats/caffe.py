@@ -13,25 +13,39 @@ from dss_core.arrays import Array
 from dss_core.errors import StrPath, reading
 from dss_core.formats import numeric
 
-FLOAT, INT32, BYTE, STRING, INT64 = 1, 2, 3, 4, 10  # of TensorProto.data_type
+# The values of TensorProto.data_type.
+FLOAT, INT32, BYTE, STRING, INT64 = 1, 2, 3, 4, 10
 
 # Only the fields that are used: name, number, and type with "*" if repeated, "**" if packed too.
 _MESSAGES = {
     "Datum": [
-        *(("channels", 1, "int32"), ("height", 2, "int32"), ("width", 3, "int32")),
-        *(("data", 4, "bytes"), ("label", 5, "int32"), ("float_data", 6, "float*")),
+        ("channels", 1, "int32"),
+        ("height", 2, "int32"),
+        ("width", 3, "int32"),
+        ("data", 4, "bytes"),
+        ("label", 5, "int32"),
+        ("float_data", 6, "float*"),
         ("encoded", 7, "bool"),
     ],
     "BlobShape": [("dim", 1, "int64**")],
     "BlobProto": [
-        *(("num", 1, "int32"), ("channels", 2, "int32"), ("height", 3, "int32")),
-        *(("width", 4, "int32"), ("data", 5, "float**"), ("shape", 7, "BlobShape")),
+        ("num", 1, "int32"),
+        ("channels", 2, "int32"),
+        ("height", 3, "int32"),
+        ("width", 4, "int32"),
+        ("data", 5, "float**"),
+        ("shape", 7, "BlobShape"),
         ("double_data", 8, "double**"),
     ],
     "TensorProto": [
-        *(("dims", 1, "int64*"), ("data_type", 2, "int32"), ("float_data", 3, "float**")),
-        *(("int32_data", 4, "int32**"), ("byte_data", 5, "bytes"), ("string_data", 6, "bytes*")),
-        *(("name", 7, "string"), ("int64_data", 10, "int64**")),
+        ("dims", 1, "int64*"),
+        ("data_type", 2, "int32"),
+        ("float_data", 3, "float**"),
+        ("int32_data", 4, "int32**"),
+        ("byte_data", 5, "bytes"),
+        ("string_data", 6, "bytes*"),
+        ("name", 7, "string"),
+        ("int64_data", 10, "int64**"),
     ],
     "TensorProtos": [("protos", 1, "TensorProto*")],
 }
@@ -43,13 +57,12 @@ def _classes() -> dict[str, Any]:
     for message, fields in _MESSAGES.items():
         described = file.message_type.add(name=message)
         for name, number, written in fields:
-            kind, label = (
-                written.rstrip("*"),
-                Field.LABEL_REPEATED if "*" in written else Field.LABEL_OPTIONAL,
-            )
+            kind = written.rstrip("*")
+            label = Field.LABEL_REPEATED if "*" in written else Field.LABEL_OPTIONAL
             field = described.field.add(name=name, number=number, label=label)
             if kind in _MESSAGES:
-                field.type, field.type_name = Field.TYPE_MESSAGE, f".{kind}"
+                field.type = Field.TYPE_MESSAGE
+                field.type_name = f".{kind}"
             else:
                 field.type = getattr(Field, f"TYPE_{kind.upper()}")
             if written.endswith("**"):
@@ -90,12 +103,12 @@ def _shaped(values: Array, shape: Sequence[int], channels: int) -> Array:
 
 
 def is_tensor_protos(record: bytes) -> bool:
-    """Its first field is a message, and a Datum's is a number or comes later."""
+    """Tell TensorProtos from Datum by the first tag: only in the former is field 1 a message."""
     return record[:1] == b"\x0a"
 
 
 def read_datum(record: bytes) -> tuple[Image, list[Array]]:
-    """The image, and the label as the only array."""
+    """A Datum's image, and a list of one array, its int32 label [1]."""
     datum = _parse("Datum", record)
     image: Image = datum.data
     if not datum.encoded:
@@ -116,11 +129,12 @@ def write_datum(image: Image, label: int) -> bytes:
 
 
 def read_tensor_protos(record: bytes) -> tuple[Image, list[Array]]:
-    """The image, and the flat arrays after it."""
+    """A TensorProtos record's image, and the flat arrays after it; the first is the label."""
     protos = _parse("TensorProtos", record).protos
     if len(protos) < 2 or any(proto.data_type not in _NUMBERS for proto in protos[1:]):
         raise ValueError("it is not a TensorProtos of an image and then float or integer arrays")
-    first, arrays = protos[0], []
+    first = protos[0]
+    arrays = []
     for proto in protos[1:]:
         field, dtype = _NUMBERS[proto.data_type]
         arrays.append(np.array(getattr(proto, field)[:], dtype))
@@ -135,7 +149,7 @@ def read_tensor_protos(record: bytes) -> tuple[Image, list[Array]]:
 
 
 def write_tensor_protos(image: Image, arrays: Sequence[Array]) -> bytes:
-    """`arrays` are float32, int32 or int64; the first is the label."""
+    """A record of an image and float32, int32 or int64 `arrays`, the first being the label."""
     record = MESSAGES["TensorProtos"]()
     if isinstance(image, bytes):
         record.protos.add(data_type=STRING, string_data=[image])

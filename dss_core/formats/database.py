@@ -84,7 +84,8 @@ class Database:
                 # Reading a mapped page beyond the end of the file would kill the process.
                 if _used_bytes(opened) > stat.st_size:
                     raise ValueError("the database is cut off")
-                self._opened, self._process = opened, os.getpid()
+                self._opened = opened
+                self._process = os.getpid()
         return self._opened
 
     def __getitem__(self, key: bytes) -> bytes:

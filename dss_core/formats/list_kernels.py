@@ -17,7 +17,8 @@ def unpack_rows(data: Array, flag: int, rows: Array) -> int:
         size = rows.shape[1] if data[offset + flag] else flag + 1
         if offset + size > len(data):
             return -1
-        source, row = data[offset : offset + size], rows[i]
+        source = data[offset : offset + size]
+        row = rows[i]
         for j in range(size):
             row[j] = source[j]
         offset += size

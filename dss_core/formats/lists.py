@@ -118,7 +118,8 @@ def _take_boxes(cursor: binary.Cursor, options: BoxListOptions) -> Array:
         return cursor.counted(options.row, "a scene's boxes")
     from dss_core.formats.list_kernels import unpack_rows
 
-    count, row = cursor.count("a scene's boxes"), options.row
+    count = cursor.count("a scene's boxes")
+    row = options.row
     if count * (_FLAG + 1) <= cursor.remaining:
         rows = np.zeros((count, row.itemsize), np.uint8)
         used = unpack_rows(cursor.data[cursor.offset :], _FLAG, rows)
@@ -142,13 +143,20 @@ class BoxListFile:
     """
 
     def __init__(self, path: StrPath, options: BoxListOptions) -> None:
-        self._options, self.records, self._cursors = options, [], []
+        self._options = options
+        self.records: list[SceneRecord] = []
+        self._cursors: list[binary.Cursor] = []  # at the start of each scene's boxes
         labels = [np.zeros(0, np.int32)]
-        for record, (cursor, rows) in _read(path, lambda c: (copy(c), _take_boxes(c, options))):
+
+        def start_and_rows(cursor: binary.Cursor) -> tuple[binary.Cursor, Array]:
+            return copy(cursor), _take_boxes(cursor, options)
+
+        for record, (cursor, rows) in _read(path, start_and_rows):
             self.records.append(record)
             self._cursors.append(cursor)
             labels.append(rows["label"].astype(np.int32))
-        self.labels, self.starts = np.concatenate(labels), np.cumsum([*map(len, labels)])
+        self.labels = np.concatenate(labels)
+        self.starts = np.cumsum([*map(len, labels)])
 
     def __getitem__(self, scene: int) -> Array:
         """The scene's rows."""

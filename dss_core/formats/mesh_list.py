@@ -14,7 +14,8 @@ _UNUSED_BOX = np.array([1, 0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1], "<f4")
 def read(path: StrPath) -> tuple[str, list[tuple[str, int]]]:
     """The height table's path, and each mesh's path and class, as the list writes them."""
     with reading(path):
-        cursor, meshes = binary.Cursor(path), []
+        cursor = binary.Cursor(path)
+        meshes = []
         table = cursor.text("the height table's path")
         while cursor.remaining and (name := cursor.text("a mesh's path")):
             meshes.append((name, int(cursor.take("<u4", what="a mesh's class"))))

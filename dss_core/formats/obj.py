@@ -48,7 +48,7 @@ def read(path: Path) -> Polygons:
 
 
 def _plain_text(data: bytes) -> str:
-    """Each line after a line feed, without comments, and with continued lines joined."""
+    """The text without comments, with continued lines joined and a line feed before every line."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("UTF-16 text is not supported: save the file as UTF-8")
     text = data.decode("utf-8-sig", "replace")  # names may be in any encoding

@@ -18,15 +18,14 @@ def read_proposals(path: StrPath) -> tuple[Array, Array]:
                 rows = [
                     [*np.ravel(c["basis"]), *c["centroid"], *np.abs(c["coeffs"])] for c in found
                 ]
-                boxes, scores = (
-                    np.reshape(rows, (len(found), 15)),
-                    np.array([c["conf"] for c in found]),
-                )
+                boxes = np.reshape(rows, (len(found), 15))
+                scores = np.array([c["conf"] for c in found])
             else:
                 arrays = numeric.read_npz(path)
                 boxes = arrays["boxes"]
                 scores = arrays.get("scores", np.zeros(boxes.shape[:1]))
-            boxes, scores = boxes.astype(np.float32), scores.astype(np.float32)
+            boxes = boxes.astype(np.float32)
+            scores = scores.astype(np.float32)
         except (KeyError, TypeError) as error:
             raise ValueError(f"not a file of proposals; it lacks or misshapes {error}") from error
         if boxes.shape[1:] != (15,) or scores.shape != boxes.shape[:1] or np.isnan(scores).any():
@@ -50,17 +49,22 @@ def read_network_outputs(
     """
     with reading(path):
         arrays = numeric.read_npz(path)
-        score, codes = (arrays.get(name, np.zeros(0)) for name in ("score", "regression"))
+        score = arrays.get("score", np.zeros(0))
+        codes = arrays.get("regression", np.zeros(0))
         wanted = np.ravel_multi_index(tuple(index.T), shape)
         if "index" in arrays:
             if not np.array_equal(arrays["index"], index):
                 raise ValueError("it was saved for other anchors than this run keeps")
-            fits = (score.shape, codes.shape) == ((len(index),), (len(index), 6))
-        elif fits := (score.shape, codes.shape) == (shape, (6, *shape)):
-            score, codes = score.ravel()[wanted], codes.reshape(6, -1)[:, wanted].T
+            fits = score.shape == (len(index),) and codes.shape == (len(index), 6)
+        else:
+            fits = score.shape == shape and codes.shape == (6, *shape)
+            if fits:
+                score = score.ravel()[wanted]
+                codes = codes.reshape(6, -1)[:, wanted].T
         if not fits:
             raise ValueError(f"expected score {list(shape)} and regression {[6, *shape]}")
-        score, codes = score.astype(np.float32), codes.astype(np.float32)
+        score = score.astype(np.float32)
+        codes = codes.astype(np.float32)
         if np.isnan(score).any() or not np.isfinite(codes).all():
             raise ValueError("a score or regression is NaN or infinite")
     return score, codes

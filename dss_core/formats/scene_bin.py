@@ -29,8 +29,9 @@ class CellIndex:
     members: Array  # uint32 pixel numbers, grouped by cell
 
     def runs(self) -> tuple[Array, Array, Array]:
-        """int32 (ascending cells, where each starts and the last ends in members, members).
+        """The index as three int32 arrays: cells [C], starts [C + 1] and members.
 
+        The cells ascend, and cell i holds the pixels members[starts[i] : starts[i + 1]].
         Files from the original's MATLAB writer have spans that are off by one. Its kernel
         skips a span that starts at 0, and so does this.
         """
@@ -83,7 +84,8 @@ def read(
     )
     if cursor.remaining or len(spans) != 2 * len(cells):
         raise ValueError(f"this is not the scene file of a {width}×{height} image")
-    dims, cell = tuple(header["dims"].tolist()), float(header["cell"])
+    dims = tuple(header["dims"].tolist())
+    cell = float(header["cell"])
     check_dims(dims)
     if not (np.isfinite(header["origin"]).all() and 0 < cell < math.inf):
         raise ValueError("the index's origin or cell size is damaged")

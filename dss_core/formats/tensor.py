@@ -9,24 +9,9 @@ from dss_core.arrays import Array
 from dss_core.errors import StrPath, reading
 from dss_core.formats import binary
 
-_TYPES = [
-    np.dtype(code)
-    for code in (
-        "<f2",
-        "<f4",
-        "<f8",
-        "u1",
-        "<u2",
-        "<u4",
-        "<u8",
-        "i1",
-        "<i2",
-        "<i4",
-        "<i8",
-        "S1",
-        "?",
-    )
-]
+# In the order of Marvin's type numbers.
+_CODES = ("<f2", "<f4", "<f8", "u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "S1", "?")
+_TYPES = [np.dtype(code) for code in _CODES]
 _MAX_RANK = 32
 
 
@@ -36,17 +21,18 @@ def read(path: StrPath) -> list[tuple[str, Array]]:
     with reading(path):
         cursor = binary.Cursor(path)
         while cursor.remaining:
-            kind, item_size = int(cursor.take("u1", what="a type")), cursor.count("an item")
+            kind = int(cursor.take("u1", what="a type"))
+            item_size = cursor.count("an item")
             if kind >= len(_TYPES) or item_size != _TYPES[kind].itemsize:
                 raise ValueError(f"not a Marvin tensor: type {kind} with {item_size}-byte items")
-            name, shape = cursor.text("a name"), cursor.counted("<i4", "a shape")
+            name = cursor.text("a name")
+            shape = cursor.counted("<i4", "a shape")
             if len(shape) > _MAX_RANK:
                 raise ValueError(f"a tensor has {len(shape)} dimensions")
             if not len(shape):
                 break
-            tensors.append(
-                (name, cursor.take(_TYPES[kind], *shape.tolist(), what="a tensor's data"))
-            )
+            array = cursor.take(_TYPES[kind], *shape.tolist(), what="a tensor's data")
+            tensors.append((name, array))
         if not tensors:
             raise ValueError("the file holds no tensor")
     return tensors

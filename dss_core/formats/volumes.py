@@ -43,7 +43,8 @@ class StoredVolumes:
         self.path = Path(path)
         with reading(path):
             self._array = zarr.open_array(str(path), mode="r")
-        self.shape, self.dtype = self._array.shape, self._array.dtype
+        self.shape = self._array.shape
+        self.dtype = self._array.dtype
         self.attributes = dict(self._array.attrs)
 
     def __len__(self) -> int:

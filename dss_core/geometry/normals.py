@@ -20,6 +20,7 @@ def estimate(depth: Array, valid: Array, K: Array, radius: int) -> Array:
 
 @kernel
 def _add_row(columns: Array, depth: Array, valid: Array, v: int, sign: float) -> None:
+    """Add image row `v` to the column sums [5, W] of 1, v, vv, w and vw; `sign` -1 removes it."""
     count, sum_v, sum_vv, sum_w, sum_vw = columns[0], columns[1], columns[2], columns[3], columns[4]
     for u in range(len(depth)):
         weight = sign if valid[u] else 0.0
@@ -40,7 +41,8 @@ def _sum_windows(columns: Array, radius: int, sums: Array) -> None:
     for centre in range(-radius, width):
         for u, sign in ((centre + radius, 1.0), (centre - radius - 1, -1.0)):
             if 0 <= u < width:
-                i, x = np.uint64(u), sign * u
+                i = np.uint64(u)
+                x = sign * u
                 n += sign * columns[0, i]
                 su += x * columns[0, i]
                 suu += x * u * columns[0, i]
@@ -65,7 +67,8 @@ def _fit(
     a window's pixels are collinear.
     """
     height, width = depth.shape
-    columns, sums = np.zeros((5, width)), np.zeros((9, width))
+    columns = np.zeros((5, width))
+    sums = np.zeros((9, width))
     xs, ys, zs = np.empty(width), np.empty(width), np.empty(width)
     for v in range(-radius, height):
         if v + radius < height:
@@ -77,11 +80,9 @@ def _fit(
         _sum_windows(columns, radius, sums)
         for u in range(width):
             n, su, sv, sw = sums[0, u], sums[1, u], sums[2, u], sums[6, u]
-            uu, uv, vv = (
-                n * sums[3, u] - su * su,
-                n * sums[4, u] - su * sv,
-                n * sums[5, u] - sv * sv,
-            )
+            uu = n * sums[3, u] - su * su
+            uv = n * sums[4, u] - su * sv
+            vv = n * sums[5, u] - sv * sv
             uw, vw = n * sums[7, u] - su * sw, n * sums[8, u] - sv * sw
             determinant = uu * vv - uv * uv
             a, b = vv * uw - uv * vw, uu * vw - uv * uw

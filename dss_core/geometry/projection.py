@@ -15,22 +15,27 @@ EDGES = np.array(
 
 
 def full_boxes(boxes: Array, K: Array, R: Array, height: int, width: int) -> tuple[Array, Array]:
-    """int32 [N, 4] bounds of the boxes' projections within the image, and bool [N]: whether there
-    is any. A box that is out of view gets four zeros."""
+    """Project boxes [N, 15] into an image.
+
+    Returns their 2D boxes, int32 [N, 4] clipped to the image, and bool [N] for those in view.
+    A box that is out of view gets four zeros.
+    """
     corners = np.einsum("nci,ij->jnc", box_algebra.corners(boxes.astype(float)), R.astype(float))
     ahead = corners[1] >= NEAR_PLANE
-    if not ahead.all():
+    if not ahead.all():  # add the points where edges cross the near plane
         start, end = corners[:, :, EDGES[:, 0]], corners[:, :, EDGES[:, 1]]
         crosses = ahead[:, EDGES[:, 0]] != ahead[:, EDGES[:, 1]]
         share = (NEAR_PLANE - start[1]) / np.where(crosses, end[1] - start[1], 1)
         corners = np.concatenate([corners, start + share * (end - start)], axis=2)
         ahead = np.hstack([ahead, crosses])
-    right, depth, up = corners[0], np.where(ahead, corners[1], 1), corners[2]
-    limits, in_view = [], np.ones(len(boxes), bool)
-    for values, size in (
-        (K[1, 2] - up * K[1, 1] / depth, height),
-        (K[0, 2] + right * K[0, 0] / depth, width),
-    ):
+    right = corners[0]
+    depth = np.where(ahead, corners[1], 1)
+    up = corners[2]
+    limits = []
+    in_view = np.ones(len(boxes), bool)
+    rows = K[1, 2] - up * K[1, 1] / depth
+    columns = K[0, 2] + right * K[0, 0] / depth
+    for values, size in ((rows, height), (columns, width)):
         pixels = np.floor(values + 0.5) - 1
         low = np.where(ahead, pixels, np.inf).min(axis=1)
         high = np.where(ahead, pixels, -np.inf).max(axis=1)

@@ -20,7 +20,7 @@ class MeshSource(NamedTuple):
     path: str | None = None  # None for procedural furniture
 
     def load(self, seed: int = 0, up: Axis = "+z", front: Axis = "-y") -> Mesh:
-        """With z up and its front at -y. `seed` is for furniture, the axes for files."""
+        """The mesh with z up and its front at -y. Furniture uses `seed`, and files the axes."""
         if self.path is None:
             return make_furniture(self.category, seeds.generator(seed, "furniture", self.name))
         with reading(self.path):

@@ -13,21 +13,17 @@ _NEAR = 1e-3  # metres; a face with a corner nearer than this may cover anything
 def covered_pixels(
     vertices: Array, faces: Array, projection: Array, height: int, width: int
 ) -> Array:
-    """Flat pixel numbers (row × width + column). `projection` [3, 4] takes a vertex to
-    (u, v, 1) × depth, in 0-based pixels."""
+    """The pixels that a mesh may cover, as flat numbers (row × width + column).
+
+    `projection` [3, 4] takes a vertex to (u, v, 1) × depth, in 0-based pixels.
+    """
+    m = projection
     seen = np.empty((len(vertices), 3), np.float32)
     for i in range(len(vertices)):
         x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
-        depth = (
-            projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3]
-        )
+        depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
         for k in range(2):
-            along = (
-                projection[k, 0] * x
-                + projection[k, 1] * y
-                + projection[k, 2] * z
-                + projection[k, 3]
-            )
+            along = m[k, 0] * x + m[k, 1] * y + m[k, 2] * z + m[k, 3]
             seen[i, k] = min(max(along / max(depth, _NEAR), -2.0), 1e4)
         seen[i, 2] = depth
 
@@ -38,7 +34,8 @@ def covered_pixels(
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         if max(seen[a, 2], seen[b, 2], seen[c, 2]) <= 0:
             continue
-        left, right, top, bottom = 0, width - 1, 0, height - 1
+        left, right = 0, width - 1
+        top, bottom = 0, height - 1
         if min(seen[a, 2], seen[b, 2], seen[c, 2]) > _NEAR:
             left = max(int(min(seen[a, 0], seen[b, 0], seen[c, 0]) + 0.99), left)
             right = min(int(max(seen[a, 0], seen[b, 0], seen[c, 0]) + 2.01) - 2, right)
@@ -50,7 +47,8 @@ def covered_pixels(
             corners[bottom // _BLOCK + 1, left // _BLOCK] -= 1
             corners[bottom // _BLOCK + 1, right // _BLOCK + 1] += 1
 
-    pixels, count = np.empty(height * width, np.int32), 0
+    pixels = np.empty(height * width, np.int32)
+    count = 0
     above = np.zeros(columns, np.int32)
     for i in range(rows):
         total = 0
@@ -81,18 +79,18 @@ def rays_through(pixels: Array, width: int, unprojection: Array) -> Array:
 
 @kernel
 def under_voxels(pixels: Array, projection: Array, grid: Array, height: int, width: int) -> Array:
-    """Those of `pixels` on or beside which a voxel's centre falls. `projection` [3, 4] takes a
-    voxel's (i, j, k) to (u, v, 1) × depth."""
+    """The subset of the flat `pixels` that a projective volume of `grid` [3] voxels may read.
+
+    `projection` [3, 4] takes a voxel's (i, j, k) to (u, v, 1) × depth.
+    """
     marked = np.zeros(height * width + 1, np.bool_)  # the last is for all that is out of view
     places = np.empty((4, grid[1] * grid[2]), np.uint32)
     js, ks = np.divmod(np.arange(grid[1] * grid[2]).astype(np.float32), np.float32(grid[2]))
     m = projection.astype(np.float32)
     for i in range(grid[0]):
-        a, b, c = (
-            m[0, 3] + np.float32(i) * m[0, 0],
-            m[1, 3] + np.float32(i) * m[1, 0],
-            m[2, 3] + np.float32(i) * m[2, 0],
-        )
+        a = m[0, 3] + np.float32(i) * m[0, 0]
+        b = m[1, 3] + np.float32(i) * m[1, 0]
+        c = m[2, 3] + np.float32(i) * m[2, 0]
         for n in range(len(js)):
             depth = c + m[2, 1] * js[n] + m[2, 2] * ks[n]
             u = (a + m[0, 1] * js[n] + m[0, 2] * ks[n]) / depth

@@ -13,7 +13,8 @@ Span = tuple[float, float]
 
 _WOODS = np.array([(150, 105, 65), (105, 70, 45), (200, 165, 115), (80, 60, 50)])
 _FABRICS = np.array([(70, 100, 160), (165, 65, 60), (85, 130, 95), (190, 160, 80), (120, 110, 140)])
-_WHITE, _METAL = np.array([238, 238, 232]), np.array([110, 114, 120])
+_WHITE = np.array([238, 238, 232])
+_METAL = np.array([110, 114, 120])
 
 
 @cache
@@ -28,8 +29,10 @@ class _Workshop:
     """Collects the parts of one piece."""
 
     def __init__(self, rng: np.random.Generator) -> None:
-        self.rng, self.uniform = rng, rng.uniform
-        self.wood, self.fabric = rng.choice(_WOODS), rng.choice(_FABRICS)
+        self.rng = rng
+        self.uniform = rng.uniform
+        self.wood = rng.choice(_WOODS)
+        self.fabric = rng.choice(_FABRICS)
         self._parts: list[tuple[Array, Array, Array]] = []
 
     def block(self, x: Span, y: Span, z: Span, color: Array) -> None:
@@ -48,13 +51,13 @@ class _Workshop:
 
     def legs(self, x: float, y: float, top: float, thickness: float) -> None:
         for i, j in product((-1, 1), repeat=2):
-            self.block(
-                (i * x, i * (x - thickness)), (j * y, j * (y - thickness)), (0, top), self.wood
-            )
+            across = (i * x, i * (x - thickness))
+            self.block(across, (j * y, j * (y - thickness)), (0, top), self.wood)
 
     def drawers(self, x: Span, y: float, z: Span, count: int) -> None:
         self.block(x, (-y, y), z, self.wood)
-        step, middle = (z[1] - z[0]) / count, sum(x) / 2
+        step = (z[1] - z[0]) / count
+        middle = sum(x) / 2
         for low in z[0] + step * np.arange(count):
             front = (low + 0.02, low + step - 0.02)
             self.block((x[0] + 0.03, x[1] - 0.03), (-y - 0.02, -y), front, self.wood * 1.15)
@@ -87,7 +90,8 @@ def _bed(w: _Workshop) -> None:
     w.block((-x, x), (y - 0.06, y), (0.15, head), w.wood)
     w.block((0.03 - x, x - 0.03), (0.03 - y, y - 0.06), (0.3, top), _WHITE)
     w.block((-x - 0.01, x + 0.01), (-y - 0.01, y - 0.65), (0.28, top + 0.03), w.fabric)
-    for middle in (-x / 2, x / 2) if x > 0.65 else (0,):
+    pillows = [-x / 2, x / 2] if x > 0.65 else [0]
+    for middle in pillows:
         w.block((middle - 0.28, middle + 0.28), (y - 0.5, y - 0.1), (top, top + 0.12), _WHITE)
 
 
@@ -102,9 +106,8 @@ def _bookshelf(w: _Workshop) -> None:
     for level, left in product(levels[:-1] + 0.03, np.arange(0.04 - x, x - 0.1, 0.06)):
         if w.uniform() < 0.65:
             book = (level, level + w.uniform(0.17, 0.26))
-            w.block(
-                (left, left + 0.055), (w.uniform(0.03, 0.1) - y, y), book, w.rng.choice(_FABRICS)
-            )
+            spine = w.uniform(0.03, 0.1) - y
+            w.block((left, left + 0.055), (spine, y), book, w.rng.choice(_FABRICS))
 
 
 def _chair(w: _Workshop) -> None:
@@ -180,18 +183,27 @@ def _toilet(w: _Workshop) -> None:
 
 
 _MAKERS: dict[str, Callable[[_Workshop], None]] = {
-    maker.__name__[1:]: maker
-    for maker in (
-        *(_bathtub, _bed, _bookshelf, _chair, _desk, _dresser),
-        *(_garbage_bin, _lamp, _night_stand, _sofa, _table, _toilet),
-    )
+    "bathtub": _bathtub,
+    "bed": _bed,
+    "bookshelf": _bookshelf,
+    "chair": _chair,
+    "desk": _desk,
+    "dresser": _dresser,
+    "garbage_bin": _garbage_bin,
+    "lamp": _lamp,
+    "night_stand": _night_stand,
+    "sofa": _sofa,
+    "table": _table,
+    "toilet": _toilet,
 }
 FURNITURE = tuple(_MAKERS)
 
 
 def make_shell(half: Array, rng: np.random.Generator) -> Mesh:
     """An empty room of `half` sizes [3]: floorboards, skirting, three walls and a ceiling."""
-    w, (x, y, z), paint = _Workshop(rng), half, rng.uniform(195, 235, 3)
+    w = _Workshop(rng)
+    x, y, z = half
+    paint = rng.uniform(195, 235, 3)
     boards = rng.uniform(0.8, 1.1) * np.array([175, 145, 110])
     lefts, step = np.linspace(-x, x, round(x / 0.07), endpoint=False, retstep=True)
     for left in lefts:

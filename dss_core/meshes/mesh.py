@@ -24,7 +24,8 @@ class Mesh:
 
     def upright(self, up: Axis = "+z", front: Axis = "-y") -> "Mesh":
         """This mesh turned so that its `up` axis is +z and its `front` is -y, and centred."""
-        z, y = _direction(up), -_direction(front)
+        z = _direction(up)
+        y = -_direction(front)
         if z @ y:
             raise ValueError(f"up ({up}) and front ({front}) must be different axes")
         vertices, faces = polygons.drop_unused_vertices(self.vertices, self.faces)

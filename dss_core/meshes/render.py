@@ -16,7 +16,7 @@ _THINNEST = 1e-3  # of a mesh's largest size; a flat mesh still needs a box
 
 
 class Hits(NamedTuple):
-    pixels: Array  # the flat numbers of those that were cast
+    pixels: Array  # flat numbers (row × width + column) of the pixels that got a ray
     depth: Array  # float32 metres; infinite where the mesh was missed
     faces: Array  # the face hit, where one was
 
@@ -56,7 +56,9 @@ class Renderer:
         edges = box[:9].reshape(3, 3).astype(float) * box[HALF, None]
         ahead = box[:6].reshape(2, 3) @ [np.cos(heading), np.sin(heading), 0]
         axis = int(np.abs(ahead).argmax())
-        back, side, up = -np.sign(ahead[axis]) * edges[axis], edges[1 - axis], edges[2]
+        back = -np.sign(ahead[axis]) * edges[axis]
+        side = edges[1 - axis]
+        up = edges[2]
         up = up * np.sign(up[2])
         side = side * np.sign(np.linalg.det([side, back, up]))  # never a mirror image
         return np.array([side, back, up]).T / self.half
@@ -71,14 +73,16 @@ class Renderer:
         width: int,
         volume: tuple[Array, Sequence[int]] | None = None,
     ) -> Hits:
-        """Cast rays at the mesh in `box`, only where its faces project, and with a `volume`
-        (box, grid) only where its voxels do."""
+        """Cast rays at the mesh fitted to `box` [15], through the pixels that it may cover.
+
+        With a `volume` (box [15], grid), only pixels that its voxels project to get a ray.
+        """
         from dss_core.meshes import coverage  # Numba is slow to import
 
-        def unprojection(edges: Array, origin: Array) -> Array:
-            """From a 0-based pixel's (u, v, 1) × depth to coordinates along columns `edges`."""
+        def unprojection(axes: Array, origin: Array) -> Array:
+            """The matrix [4, 4] from a 0-based pixel's (u, v, 1) × depth to a local frame."""
             matrix = np.eye(4)
-            matrix[:3] = np.linalg.solve(edges, np.column_stack([to_world, -origin]))
+            matrix[:3] = np.linalg.solve(axes, np.column_stack([to_world, -origin]))
             return matrix
 
         to_world = camera.from_opencv(R) @ np.linalg.inv(K - [[0, 0, 1], [0, 0, 1], [0, 0, 0]])
@@ -87,7 +91,8 @@ class Renderer:
             self._vertices, self._faces, np.linalg.inv(to_mesh), height, width
         )
         if volume is not None:
-            covered, grid = volume[0].astype(float), np.array(volume[1])
+            covered = volume[0].astype(float)
+            grid = np.array(volume[1])
             steps = covered[:9].reshape(3, 3).T * (2 * covered[HALF] / grid)
             to_voxels = unprojection(steps, covered[CENTRE] - steps @ ((grid - 1) / 2))
             pixels = coverage.under_voxels(pixels, np.linalg.inv(to_voxels), grid, height, width)
@@ -107,18 +112,17 @@ def draw(
     height: int,
     width: int,
 ) -> tuple[Array, Array, Array]:
-    """Per pixel [H, W]: the depth (infinite if nothing is seen), the mesh (-1) and its face."""
+    """Three images [H, W]: depth in metres, mesh number and face number. A miss is inf, -1, 0."""
     depth = np.full((height, width), np.inf, np.float32)
-    owners, faces = np.full((height, width), -1, np.int32), np.zeros((height, width), np.uint32)
+    owners = np.full((height, width), -1, np.int32)
+    faces = np.zeros((height, width), np.uint32)
     for number, (renderer, box, heading) in enumerate(zip(renderers, boxes, headings, strict=True)):
         hits = renderer.cast(box, heading, K, R, height, width)
         nearer = hits.depth < depth.take(hits.pixels)
-        for image, values in (
-            (depth, hits.depth[nearer]),
-            (owners, number),
-            (faces, hits.faces[nearer]),
-        ):
-            image.put(hits.pixels[nearer], values)
+        pixels = hits.pixels[nearer]
+        depth.put(pixels, hits.depth[nearer])
+        owners.put(pixels, number)
+        faces.put(pixels, hits.faces[nearer])
     return depth, owners, faces
 
 
@@ -134,7 +138,8 @@ def render_scene(
 ) -> Scene:
     """Several meshes, each scaled into its box [N, 15] with its front along its heading."""
     renderers = [mesh if isinstance(mesh, Renderer) else Renderer(mesh) for mesh in meshes]
-    K, R = camera.check_intrinsics(K), camera.check_rotation(R)
+    K = camera.check_intrinsics(K)
+    R = camera.check_rotation(R)
     if not np.isfinite(headings).all():
         raise ValueError("every mesh needs a heading")
     depth, owners, _ = draw(renderers, check_boxes(boxes), headings, K, R, height, width)

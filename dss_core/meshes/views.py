@@ -47,16 +47,21 @@ def draw_view(
     K = camera.intrinsics(options.focal_length, options.focal_length, columns / 2, rows / 2)
     for _ in range(options.attempts):
         R = camera.tilt(np.radians(rng.uniform(*options.tilt)))
-        while (drawn := rng.normal(mean, deviation)) <= 0:
-            pass
+        drawn = 0.0
+        while drawn <= 0:
+            drawn = rng.normal(mean, deviation)
         half = renderer.half * (drawn / 2 / renderer.half[2])
-        heading, distance = rng.uniform(-np.pi, np.pi), rng.uniform(*options.distance)
+        heading = rng.uniform(-np.pi, np.pi)
+        distance = rng.uniform(*options.distance)
         sideways = rng.uniform(-options.sideways, options.sideways) * distance
         centre = (sideways, distance, half[2] - options.camera_height)
         box = boxes.canonical(boxes.upright(centre, half, heading + np.pi / 2))[0]
-        volume = (boxes.pad(box[None], *only_for)[0], only_for[0]) if only_for else None
-        for sampled in (volume, None) if volume else (None,):  # too few samples may hit
-            hits = renderer.cast(box, heading, K, R, rows, columns, sampled)
+        volumes: list[tuple[Array, Sequence[int]] | None] = [None]
+        if only_for:  # the whole image is cast only if too few of the volume's rays hit
+            grid, padding = only_for
+            volumes.insert(0, (boxes.pad(box[None], grid, padding)[0], grid))
+        for volume in volumes:
+            hits = renderer.cast(box, heading, K, R, rows, columns, volume)
             hit = hits.depth < (options.background or 65)
             if np.count_nonzero(hit) <= options.min_pixels:
                 continue

@@ -18,8 +18,10 @@ def fit(half_sizes: Array, clusters: int, seed: int = 0) -> tuple[tuple[float, f
     """Cluster half sizes [N, 3] by IoU. Each oblong cluster gives two anchors, one turned."""
     if not len(half_sizes):
         raise ValueError("there are no boxes to fit anchors to")
-    sizes = np.c_[-np.sort(-half_sizes[:, :2], axis=1), half_sizes[:, 2]].astype(float)
-    sizes, rng = sizes[np.lexsort(sizes.T)], seeds.generator(seed, "anchors")
+    long_side_first = np.sort(half_sizes[:, :2], axis=1)[:, ::-1]
+    sizes = np.column_stack([long_side_first, half_sizes[:, 2]]).astype(float)
+    sizes = sizes[np.lexsort(sizes.T)]
+    rng = seeds.generator(seed, "anchors")
     trials = [_k_means(sizes, clusters, rng) for _ in range(5)]
     centres = max(trials, key=lambda trial: size_iou(sizes, trial).max(axis=1).mean())
     anchors = []
@@ -33,7 +35,7 @@ def fit(half_sizes: Array, clusters: int, seed: int = 0) -> tuple[tuple[float, f
 
 
 def _k_means(sizes: Array, clusters: int, rng: np.random.Generator) -> Array:
-    """From k-means++ starts, with 1 - IoU as the distance and medians as centres."""
+    """Up to `clusters` median sizes [K, 3], by k-means++ with 1 - IoU as the distance."""
     centres = sizes[[rng.integers(len(sizes))]]
     while len(centres) < clusters:
         weights = (1 - size_iou(sizes, centres).max(axis=1)) ** 2
@@ -41,7 +43,8 @@ def _k_means(sizes: Array, clusters: int, rng: np.random.Generator) -> Array:
             break
         centres = np.vstack([centres, rng.choice(sizes, p=weights / weights.sum())])
     for _ in range(30):
-        nearest, previous = size_iou(sizes, centres).argmax(axis=1), centres
+        nearest = size_iou(sizes, centres).argmax(axis=1)
+        previous = centres
         centres = np.array([np.median(sizes[nearest == i], axis=0) for i in np.unique(nearest)])
         if np.array_equal(centres, previous):
             break

@@ -17,7 +17,7 @@ MIN_REGRESSED_OVERLAP = 0.01
 
 
 class AnchorGrid:
-    """Anchors are named by rows of uint8 (type, x, y, z), called an index."""
+    """Anchor boxes on a regular grid. An index, uint8 [n, 4], picks some by type, x, y and z."""
 
     def __init__(self, options: AnchorOptions | None = None) -> None:
         self.options = options = (options or AnchorOptions()).checked()
@@ -38,7 +38,7 @@ class AnchorGrid:
             raise ValueError(f"some anchors lie outside the grid of {self.shape}")
 
     def boxes(self, index: Array, room_angle: float) -> Array:
-        """float32 [n, 15]; canonical, since the room angle is within 45° of +x."""
+        """The anchors as float32 boxes [n, 15], canonical since the room angle is within 45°."""
         self.check(index)
         templates = boxes.upright((0, 0, 0), self.half_sizes, room_angle)
         return _place(np.ascontiguousarray(index), templates, self._origins, self.options.step)
@@ -65,21 +65,28 @@ class AnchorGrid:
         overlap = np.full(len(index), np.nan if objects is None else 0, np.float32)
         codes = np.zeros((len(index), 6), np.float32)
         if objects is not None and len(objects) and len(index):
-            anchors, objects = self.boxes(index, room_angle), boxes.canonical(objects)
+            anchors = self.boxes(index, room_angle)
+            objects = boxes.canonical(objects)
             iou = boxes.iou3d(anchors, objects)
             matched = iou.argmax(axis=1)
             overlap = iou[np.arange(len(iou)), matched]
             for row, claimant in self._claims(anchors, objects, iou):
-                overlap[row], matched[row] = self.options.claimed_overlap, claimant
+                overlap[row] = self.options.claimed_overlap
+                matched[row] = claimant
             rows = np.flatnonzero(overlap >= MIN_REGRESSED_OVERLAP)
             codes[rows] = regression.encode_ratios(anchors[rows], objects[matched[rows]])
         return AnchorTargets(index, overlap, codes)
 
     def _claims(self, anchors: Array, objects: Array, iou: Array) -> Iterator[tuple[int, int]]:
-        """(anchor, object) for each object that nearly has a positive, and so takes one."""
+        """Pairs of rows (anchor, object) that count as positives despite their overlap.
+
+        An object whose best overlap is within `claim_range` claims the nearest of its best
+        anchors, unless that anchor overlaps another object more.
+        """
         low, high = np.array(self.options.claim_range, np.float32)
         for claimant, column in enumerate(iou.T):
-            if low < (best := column.max()) <= high:
+            best = column.max()
+            if low < best <= high:
                 tied = np.flatnonzero(column >= best - 1e-6)
                 offsets = anchors[tied, CENTRE].astype(float) - objects[claimant, CENTRE]
                 distances = np.linalg.norm(offsets, axis=1)

@@ -16,10 +16,13 @@ def label(scene: Scene, proposals: Array, annotated: Array, options: ProposalOpt
     `annotated` has a row of `OBJECTS` per object of a listed class.
     """
     rows = np.zeros(len(proposals), BOX_TARGETS)
-    proposals, objects = boxes.canonical(proposals), boxes.canonical(annotated["box"])
+    proposals = boxes.canonical(proposals)
+    objects = boxes.canonical(annotated["box"])
     regions = rois.find(scene, np.vstack([proposals, objects]))
-    both = np.stack([regions.tight, regions.full], axis=1)
-    rows["box"], rows["roi"], rows["orientation"] = proposals, both[: len(rows)], -1
+    tight_and_full = np.stack([regions.tight, regions.full], axis=1)
+    rows["box"] = proposals
+    rows["roi"] = tight_and_full[: len(rows)]
+    rows["orientation"] = -1
     rows["heading"] = np.nan
     if not len(objects):
         return rows
@@ -34,7 +37,7 @@ def label(scene: Scene, proposals: Array, annotated: Array, options: ProposalOpt
     rows["regression"][positives] = regression.encode_differences(
         proposals[positives], objects[matched]
     )
-    codes = _code_2d(both[positives], both[len(rows) :], matched, options)
+    codes = _code_2d(tight_and_full[positives], tight_and_full[len(rows) :], matched, options)
     in_view = regions.in_view[positives] & regions.in_view[len(rows) + matched]
     rows["regression2d"][positives[in_view]] = codes[in_view]
     rows["has_2d"][positives[in_view]] = True
@@ -42,10 +45,17 @@ def label(scene: Scene, proposals: Array, annotated: Array, options: ProposalOpt
 
 
 def _code_2d(regions: Array, objects: Array, matched: Array, options: ProposalOptions) -> Array:
-    """[N, 2, 4] from each proposal's two regions [N, 2, 4] to those of its object."""
-    own, wanted = rois.corner_and_size(regions), rois.corner_and_size(objects)
+    """The 2D regression targets [N, 2, 4] of N proposals, for their tight and full regions.
+
+    `regions` [N, 2, 4] are the proposals' and `objects` [M, 2, 4] the objects'. `matched` [N] is
+    each proposal's object.
+    """
+    own = rois.corner_and_size(regions)
+    wanted = rois.corner_and_size(objects)
     if options.regression2d == "difference":
         return wanted[matched] - own
-    own, wanted = (np.concatenate([r[..., :2], r[..., :2] + r[..., 2:]], -1) for r in (own, wanted))
+    # The box coder takes two corners, and codes every object against every proposal.
+    own[..., 2:] += own[..., :2]
+    wanted[..., 2:] += wanted[..., :2]
     pairs = (matched, np.arange(len(matched)))
     return np.stack([boxes.box_coder(own[:, i], None, wanted[:, i])[pairs] for i in (0, 1)], axis=1)

@@ -9,6 +9,7 @@ from dss_core.arrays import Array
 from dss_core.formats.anchor_bin import AnchorTargets
 
 _SMALL = 0.064  # m³; the original's small anchors are up to 0.05, and its others from 0.0875
+_CHANNELS = {"label": 1, "label_weights": 2, "regression": 6, "regression_weights": 6}
 
 
 def size_groups(half_sizes: Array) -> list[int]:
@@ -19,12 +20,14 @@ def size_groups(half_sizes: Array) -> list[int]:
 
 @dataclass(frozen=True)
 class DenseTargets:
-    """Args:
-    shape: of the grid, (types, X, Y, Z).
-    groups: each type's size group, from 0.
-    positive_overlap: per group, the least overlap of a positive.
-    negative_overlap: a negative's is below this.
-    samples: max(samples - positives, positives) negatives are drawn per scene.
+    """Lays out scenes' anchors as the label, regression and weight maps of an RPN batch.
+
+    Args:
+        shape: of the grid, (types, X, Y, Z).
+        groups: each type's size group, from 0.
+        positive_overlap: per group, the least overlap of a positive.
+        negative_overlap: anchors with a lower overlap are negatives.
+        samples: max(samples - positives, positives) negatives are drawn per scene.
     """
 
     shape: tuple[int, ...]
@@ -37,9 +40,7 @@ class DenseTargets:
     regression_weights: Array
 
     def __post_init__(self) -> None:
-        if len(self.groups) != self.shape[0] or set(self.groups) != set(
-            range(max(self.groups) + 1)
-        ):
+        if len(self.groups) != self.shape[0] or set(self.groups) != set(range(self.count)):
             raise ValueError(f"groups must give each of {self.shape[0]} anchors a group 0, 1, ...")
         if (
             len(self.positive_overlap) != self.count
@@ -54,22 +55,20 @@ class DenseTargets:
         return max(self.groups) + 1
 
     def empty(self, scenes: int) -> dict[str, Array]:
+        """A batch of zeros: [scenes, channels, A, X, Y, Z] for each map and size group."""
         batch = {}
         for group in range(self.count):
             grid = (list(self.groups).count(group), *self.shape[1:])
-            for name, channels in (
-                ("label", 1),
-                ("label_weights", 2),
-                ("regression", 6),
-                ("regression_weights", 6),
-            ):
+            for name, channels in _CHANNELS.items():
                 batch[f"{name}_{group}"] = np.zeros((scenes, channels, *grid), np.float32)
             batch[f"non_empty_{group}"] = np.zeros((scenes, 1, *grid), bool)
         return batch
 
     def places(self, index: Array) -> list[tuple[Array, Array]]:
         """Per group: the rows of `index` in it, and their flat places in its [A, X, Y, Z] grid."""
-        groups, kinds, found = np.array(self.groups), index[:, 0], []
+        groups = np.array(self.groups)
+        kinds = index[:, 0]
+        found = []
         for group in range(self.count):
             rows = np.flatnonzero((groups == group)[kinds])
             within = (np.cumsum(groups == group) - 1)[kinds[rows]]
@@ -79,25 +78,22 @@ class DenseTargets:
     def fill(
         self, batch: dict[str, Array], scene: int, anchors: AnchorTargets, rng: np.random.Generator
     ) -> None:
+        """Write one scene's targets into row `scene` of a batch from `empty`."""
         thresholds = np.array(self.positive_overlap, np.float32)[list(self.groups)]
         positive = anchors.overlap >= thresholds[anchors.index[:, 0]]
         negatives = np.flatnonzero(anchors.overlap < np.float32(self.negative_overlap))
         count = int(positive.sum())
+        wanted = max(self.samples - count, count)
+        chosen = rng.choice(negatives, min(wanted, len(negatives)), replace=False)
         drawn = np.zeros_like(positive)
-        drawn[
-            rng.choice(
-                negatives, min(max(self.samples - count, count), len(negatives)), replace=False
-            )
-        ] = True
+        drawn[chosen] = True
         for group, (rows, places) in enumerate(self.places(anchors.index)):
-
-            def flat(name: str, group: int = group) -> Array:
-                array = batch[f"{name}_{group}"][scene]
-                return array.reshape(len(array), -1)
-
+            maps = {name: batch[f"{name}_{group}"][scene] for name in (*_CHANNELS, "non_empty")}
+            flat = {name: array.reshape(len(array), -1) for name, array in maps.items()}
             hits = places[positive[rows]]
-            flat("non_empty")[:, places], flat("label")[:, hits] = True, 1
-            flat("label_weights")[:, hits] = self.pos_weight
-            flat("label_weights")[:, places[drawn[rows]]] = self.neg_weight
-            flat("regression")[:, hits] = anchors.regression[rows[positive[rows]]].T
-            flat("regression_weights")[:, hits] = self.regression_weights[:, None]
+            flat["non_empty"][:, places] = True
+            flat["label"][:, hits] = 1
+            flat["label_weights"][:, hits] = self.pos_weight
+            flat["label_weights"][:, places[drawn[rows]]] = self.neg_weight
+            flat["regression"][:, hits] = anchors.regression[rows[positive[rows]]].T
+            flat["regression_weights"][:, hits] = self.regression_weights[:, None]

@@ -8,13 +8,23 @@ from dss_core.options import Count, Fraction, Length, Options, Point, PositiveCo
 
 _Side = Annotated[int, Meta(ge=1, le=256)]  # the anchor file stores places as bytes
 
+# Half sizes in metres. Each oblong anchor is also used turned by 90°.
 _SQUARE = [
-    *((0.25, 0.25, 0.1), (0.15, 0.15, 0.25), (0.275, 0.275, 0.325), (0.625, 0.625, 0.375)),
-    *((1.0, 1.0, 0.475), (0.3, 0.3, 0.5), (0.475, 0.475, 0.45)),
+    (0.25, 0.25, 0.1),
+    (0.15, 0.15, 0.25),
+    (0.275, 0.275, 0.325),
+    (0.625, 0.625, 0.375),
+    (1.0, 1.0, 0.475),
+    (0.3, 0.3, 0.5),
+    (0.475, 0.475, 0.45),
 ]
 _OBLONG = [
-    *((0.3, 0.1, 0.2), (0.8, 0.4, 0.375), (0.6, 0.25, 0.4), (1.0, 0.75, 0.5)),
-    *((0.35, 0.15, 0.55), (0.25, 0.125, 0.35)),
+    (0.3, 0.1, 0.2),
+    (0.8, 0.4, 0.375),
+    (0.6, 0.25, 0.4),
+    (1.0, 0.75, 0.5),
+    (0.35, 0.15, 0.55),
+    (0.25, 0.125, 0.35),
 ]
 HALF_SIZES = (*_SQUARE, *(size for x, y, z in _OBLONG for size in ((x, y, z), (y, x, z))))
 

@@ -11,7 +11,7 @@ CELL = 0.05  # metres
 
 
 class PointCounts:
-    """A box's faces are moved to the nearest faces of 5 cm cells, which start at the camera."""
+    """Counts points in boxes, whose faces are snapped to a 5 cm grid that starts at the camera."""
 
     def __init__(self, scene: Scene, room: Room) -> None:
         self._cos, self._sin = np.cos(room.angle), np.sin(room.angle)
@@ -27,18 +27,25 @@ class PointCounts:
 
 @kernel
 def _integrate(points: Array, chosen: Array) -> tuple[Array, Array]:
-    """The first cell [3], and at [i, j, k] the points in the cells before i, j and k from it."""
+    """The integral volume of the `chosen` (bool [N]) of `points` [3, N].
+
+    Returns the grid position [3] of its first cell, and the volume: entry [i, j, k] counts the
+    points in the first i × j × k cells.
+    """
     cells = np.empty(points.shape, np.int32)
-    first, shape = np.zeros(3, np.int64), np.ones(3, np.int64)
+    first = np.zeros(3, np.int64)
+    shape = np.ones(3, np.int64)
     for axis in range(3):
         low, high = np.int32(2**30), np.int32(-(2**30))
-        values, row = points[axis], cells[axis]
+        values = points[axis]
+        row = cells[axis]
         for i in range(len(chosen)):
             row[i] = np.floor(values[i] * np.float32(1 / CELL))
             low = min(low, row[i] if chosen[i] else np.int32(2**30))
             high = max(high, row[i] if chosen[i] else np.int32(-(2**30)))
         if low <= high:
-            first[axis], shape[axis] = low, high - low + 2
+            first[axis] = low
+            shape[axis] = high - low + 2
     integral = np.zeros((shape[0], shape[1], shape[2]), np.int32)
     x0, y0, z0 = first[0] - 1, first[1] - 1, first[2] - 1
     for i in range(len(chosen)):
@@ -47,7 +54,9 @@ def _integrate(points: Array, chosen: Array) -> tuple[Array, Array]:
     for x in range(1, shape[0]):
         layer = np.zeros(shape[2], np.int32)
         for y in range(1, shape[1]):
-            row, before, total = integral[x, y], integral[x - 1, y], np.int32(0)
+            row = integral[x, y]
+            before = integral[x - 1, y]
+            total = np.int32(0)
             for z in range(len(row)):
                 total += row[z]
                 layer[z] += total
@@ -74,18 +83,15 @@ def _count(integral: Array, first: Array, xs: Array, ys: Array, zs: Array, half:
         for j in range(xs.shape[1]):
             x0, x1 = _faces(xs[i, j], half[0], first[0], integral.shape[0])
             y0, y1 = _faces(ys[i, j], half[1], first[1], integral.shape[1])
+            # Inclusion and exclusion of the columns at the four corners of the footprint.
             if (
                 integral[x1, y1, -1] + integral[x0, y0, -1]
                 == integral[x0, y1, -1] + integral[x1, y0, -1]
             ):
                 continue
             for z in range(len(below)):
-                below[z] = (
-                    integral[x1, y1, z]
-                    + integral[x0, y0, z]
-                    - integral[x0, y1, z]
-                    - integral[x1, y0, z]
-                )
+                added = integral[x1, y1, z] + integral[x0, y0, z]
+                below[z] = added - integral[x0, y1, z] - integral[x1, y0, z]
             for k in range(len(zs)):
                 counts[i, j, k] = below[highs[k]] - below[lows[k]]
     return counts

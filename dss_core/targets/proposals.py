@@ -15,10 +15,8 @@ def geometric_scores(grid: AnchorGrid, index: Array, counts: PointCounts, margin
     """float64 [n]: high for anchors with many points inside and few within `margin` around."""
     scores = np.zeros(len(index))
     for kind, rows in enumerate(_rows_by_kind(grid, index)):
-        half, places = (
-            grid.half_sizes[kind],
-            np.ravel_multi_index(index[rows, 1:].T, grid.shape[1:]),
-        )
+        half = grid.half_sizes[kind]
+        places = np.ravel_multi_index(index[rows, 1:].T, grid.shape[1:])
         inside = grid.count(counts, kind, half).ravel()[places]
         grown = grid.count(counts, kind, half + margin).ravel()[places]
         scores[rows] = np.log1p(inside) * inside / (grown + 50)
@@ -32,9 +30,8 @@ def choose(
     kept = []
     for rows in _rows_by_kind(grid, index):
         anchors = grid.boxes(index[rows], room_angle)
-        kept.append(
-            rows[boxes.nms(anchors, scores[rows], options.nms_threshold, options.per_anchor)]
-        )
+        survivors = boxes.nms(anchors, scores[rows], options.nms_threshold, options.per_anchor)
+        kept.append(rows[survivors])
     rows = np.sort(np.concatenate(kept))
     return rows[np.argsort(-scores[rows], kind="stable")[: options.limit]]
 
@@ -50,10 +47,10 @@ def decode(
     """Proposals [N, 15] and their scores, best first, from scores [n] and the RPN's codes [n, 6]
     at the anchors in `index`. Without codes, the anchors themselves are the proposals."""
     rows = choose(grid, index, room_angle, scores, options)
-    anchors = grid.boxes(index[rows], room_angle)
-    return anchors if codes is None else regression.decode_ratios(anchors, codes[rows]), scores[
-        rows
-    ]
+    proposals = grid.boxes(index[rows], room_angle)
+    if codes is not None:
+        proposals = regression.decode_ratios(proposals, codes[rows])
+    return proposals, scores[rows]
 
 
 def jitter(objects: Array, copies: int, amount: float, rng: np.random.Generator) -> Array:

@@ -1,4 +1,4 @@
-"""Codes that take one box to another. Neither codes the angle about z."""
+"""Box regression targets of the RPN and the object network. Neither has an angle about z."""
 
 import numpy as np
 
@@ -6,11 +6,12 @@ from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, coder
 
 # An untrained network's codes must still give boxes. No true code comes near these.
-_LARGEST_CODE, _LEAST_HALF = np.array([50, 50, 50, 4, 4, 4]), 1e-3
+_LARGEST_CODE = np.array([50, 50, 50, 4, 4, 4])
+_LEAST_HALF = 1e-3
 
 
 def paired_half(sources: Array, objects: Array) -> Array:
-    """Half sizes [N, 3], starting with the object's axis most parallel to the source's first."""
+    """The objects' half sizes [N, 3], each in the order of its source box's nearest axes."""
     first = np.abs(sources[:, 0] * objects[:, 0] + sources[:, 1] * objects[:, 1])
     second = np.abs(sources[:, 0] * objects[:, 3] + sources[:, 1] * objects[:, 4])
     return np.where((second > first)[:, None], objects[:, [13, 12, 14]], objects[:, HALF])
@@ -33,9 +34,9 @@ def decode_ratios(anchors: Array, codes: Array) -> Array:
     """The boxes [N, 15] that the RPN's codes [N, 6] make of canonical anchors."""
     decoded = anchors.copy()
     bounded = codes.clip(-_LARGEST_CODE, _LARGEST_CODE)
-    decoded[:, CENTRE], decoded[:, HALF] = coder.decode(
-        anchors[:, CENTRE], anchors[:, HALF], bounded
-    )
+    centre, half = coder.decode(anchors[:, CENTRE], anchors[:, HALF], bounded)
+    decoded[:, CENTRE] = centre
+    decoded[:, HALF] = half
     return decoded
 
 

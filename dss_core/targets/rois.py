@@ -23,7 +23,8 @@ class Rois(NamedTuple):
 def find(scene: Scene, boxes: Array) -> Rois:
     """The regions of boxes [N, 15]. With too few points inside, the tight one is the full one."""
     boxes = check_boxes(boxes, float)
-    return _measure(scene, boxes, np.minimum(1000, 1000 * boxes[:, HALF].prod(axis=1)))[0]
+    too_few = np.minimum(1000, 1000 * boxes[:, HALF].prod(axis=1))
+    return _measure(scene, boxes, too_few)[0]
 
 
 def count_points(scene: Scene, boxes: Array) -> Array:
@@ -38,12 +39,13 @@ def corner_and_size(regions: Array) -> Array:
 
 
 def _measure(scene: Scene, boxes: Array, too_few: Array) -> tuple[Rois, Array]:
-    """The regions, and the points in each box, which are counted only until they are enough."""
+    """The boxes' regions and point counts [N]. A count above `too_few` [N] may be too low."""
     full, in_view = full_boxes(boxes, scene.K, scene.R, scene.height, scene.width)
     # Takes a point to coordinates that are within ±1 inside the box, whose axes may be off square.
     edges = boxes[:, :9].reshape(-1, 3, 3) * boxes[:, HALF, None]
     to_box = np.linalg.inv(edges).transpose(0, 2, 1).astype(np.float32, order="C")
-    centres, tight = boxes[:, CENTRE].astype(np.float32, order="C"), full.copy()
+    centres = boxes[:, CENTRE].astype(np.float32, order="C")
+    tight = full.copy()
     points, extents = _cut_tiles(scene.xyz, scene.surface)
     counts = _tighten(points, extents, to_box, centres, too_few, in_view, tight)
     return Rois(tight, full, in_view), counts
@@ -65,14 +67,17 @@ def _cut_tiles(xyz: Array, surface: Array) -> tuple[Array, Array]:
                         value = xyz[axis, i * _TILE + v, j * _TILE + u]
                         points[i, j, axis, v * _TILE + u] = value
                         low, high = min(low, value), max(high, value)
-            extents[i, j, 0, axis], extents[i, j, 1, axis] = (low + high) / 2, (high - low) / 2
+            extents[i, j, 0, axis] = (low + high) / 2
+            extents[i, j, 1, axis] = (high - low) / 2
     return points, extents
 
 
 @kernel
 def _may_hold(extent: Array, to_box: Array, centre: Array) -> bool:
+    """False only if no point within a tile's `extent` [2, 3] can lie in the box."""
     for row in range(3):
-        offset, reach = np.float32(0), np.float32(1.001)
+        offset = np.float32(0)
+        reach = np.float32(1.001)
         for axis in range(3):
             offset += to_box[row, axis] * (extent[0, axis] - centre[axis])
             reach += abs(to_box[row, axis]) * extent[1, axis]
@@ -83,8 +88,9 @@ def _may_hold(extent: Array, to_box: Array, centre: Array) -> bool:
 
 @kernel
 def _scan(points: Array, m: Array, centre: Array) -> tuple[np.int32, np.uint32]:
-    """How many of a tile's points are in the box, and as bits the rows (high 16) and columns."""
-    count, lines = np.int32(0), np.uint32(0)
+    """Count a tile's points in a box, and mask their rows (high 16 bits) and columns (low 16)."""
+    count = np.int32(0)
+    lines = np.uint32(0)
     for i in range(_TILE * _TILE):
         x, y, z = points[0, i] - centre[0], points[1, i] - centre[1], points[2, i] - centre[2]
         inside = (
@@ -97,7 +103,7 @@ def _scan(points: Array, m: Array, centre: Array) -> tuple[np.int32, np.uint32]:
     return count, lines
 
 
-_LINES = np.array([1 << _TILE + v | 1 << u for v, u in np.ndindex(_TILE, _TILE)], np.uint32)
+_LINES = np.array([(1 << (_TILE + v)) | (1 << u) for v, u in np.ndindex(_TILE, _TILE)], np.uint32)
 
 
 @kernel
@@ -115,26 +121,29 @@ def _tighten(
     for n in range(len(rois)):
         if not in_view[n]:
             continue
-        count, top, bottom, left, right = 0, 1 << 30, -1, 1 << 30, -1
+        count = 0
+        top = left = 1 << 30
+        bottom = right = -1
         first_row, last_row = rois[n, 0] // _TILE, rois[n, 1] // _TILE
         for step in range(last_row - first_row + 1):
             # From the outside in, so that most later tiles lie within the bounds found so far.
             i = last_row - step // 2 if step % 2 else first_row + step // 2
             for j in range(rois[n, 2] // _TILE, rois[n, 3] // _TILE + 1):
                 v, u = i * _TILE, j * _TILE
-                within = (
-                    top <= v and v + _TILE - 1 <= bottom and left <= u and u + _TILE - 1 <= right
-                )
-                if (within and count > too_few[n]) or not _may_hold(
-                    extents[i, j], to_box[n], centres[n]
-                ):
+                rows_within = top <= v and v + _TILE - 1 <= bottom
+                columns_within = left <= u and u + _TILE - 1 <= right
+                if rows_within and columns_within and count > too_few[n]:
+                    continue
+                if not _may_hold(extents[i, j], to_box[n], centres[n]):
                     continue
                 found, lines = _scan(points[i, j], to_box[n], centres[n])
+                if not found:
+                    continue
                 count += int(found)
-                for k in range(_TILE if found else 0):
-                    if lines >> _TILE + k & 1:
+                for k in range(_TILE):
+                    if (lines >> (_TILE + k)) & 1:
                         top, bottom = min(top, v + k), max(bottom, v + k)
-                    if lines >> k & 1:
+                    if (lines >> k) & 1:
                         left, right = min(left, u + k), max(right, u + k)
         counts[n] = count
         if count > too_few[n] and (bottom - top + 1) * (right - left + 1) >= _MIN_TIGHT_AREA:

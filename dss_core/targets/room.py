@@ -60,13 +60,15 @@ def _dominant_angle(scene: Scene, surface_normals: Array) -> float:
 
 @kernel
 def _structure(points: Array, surface_normals: Array, axes: Array, planes: Array) -> Array:
-    """Whether each point lies on, and faces like, the left, right or far wall or the floor."""
+    """bool [N]: which points [3, N] belong to the left, right or far wall, or to the floor."""
     structure = np.zeros(points.shape[1], np.bool_)
+    x, y, z = surface_normals[0], surface_normals[1], surface_normals[2]
     for plane, axis in enumerate((0, 0, 1, 2)):
-        a, b, c, level = axes[axis, 0], axes[axis, 1], axes[axis, 2], planes[plane]
-        along, x, y, z = points[axis], surface_normals[0], surface_normals[1], surface_normals[2]
+        a, b, c = axes[axis, 0], axes[axis, 1], axes[axis, 2]
+        level = planes[plane]
+        along = points[axis]
         for i in range(len(structure)):
-            structure[i] |= (abs(along[i] - level) <= 0.1) & (
-                abs(a * x[i] + b * y[i] + c * z[i]) > 0.8
-            )
+            is_near = abs(along[i] - level) <= 0.1
+            is_parallel = abs(a * x[i] + b * y[i] + c * z[i]) > 0.8
+            structure[i] |= is_near & is_parallel
     return structure

@@ -26,7 +26,7 @@ def _with_target(rows: Array, field: str) -> Array:
 
 
 def fit(training_rows: Iterable[Array], class_count: int) -> Statistics:
-    """From arrays of `BOX_TARGETS`, which must all belong to a training split.
+    """Each class's mean and deviation, from a training split's arrays of `BOX_TARGETS`.
 
     A class with under two samples gets 0 and 1; a deviation under 1e-6 becomes 1.
     """
