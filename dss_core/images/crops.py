@@ -8,7 +8,7 @@ from dss_core.images.options import CropOptions
 
 
 def sample(labels: Array, options: CropOptions, training: bool, rng: np.random.Generator) -> Array:
-    """Ascending rows of up to `options.proposals`. Only in training do labels have a say."""
+    """The rows, ascending, of a random sample of proposals; in training, balanced by `labels`."""
     order = rng.permutation(len(labels))
     if training:
         positive = labels[order] > 0
@@ -20,19 +20,21 @@ def sample(labels: Array, options: CropOptions, training: bool, rng: np.random.G
 
 
 def cut(image: Array, region: Array, options: CropOptions) -> Array:
-    """The region (top, bottom, left, right) with its context, which repeats the image's edge
-    pixels where it lies beyond them, so that the region is always in the middle."""
+    """Cut a region (top, bottom, left, right) and its context out of an image [H, W, 3].
+
+    Context beyond the image repeats the edge pixels, so the region is always in the middle.
+    """
     top, bottom, left, right = region.tolist()
-    down, across = (round(options.context * (side + 1)) for side in (bottom - top, right - left))
-    top, bottom, left, right = top - down, bottom + 1 + down, left - across, right + 1 + across
-    beyond = np.maximum([-top, bottom - image.shape[0], -left, right - image.shape[1]], 0).tolist()
+    extra_rows = round(options.context * (bottom - top + 1))
+    extra_columns = round(options.context * (right - left + 1))
+    top, bottom = top - extra_rows, bottom + 1 + extra_rows
+    left, right = left - extra_columns, right + 1 + extra_columns
+    above, below = max(-top, 0), max(bottom - image.shape[0], 0)
+    before, after = max(-left, 0), max(right - image.shape[1], 0)
     inside = image[max(top, 0) : bottom, max(left, 0) : right]
-    crop = cv2.copyMakeBorder(
-        inside, beyond[0], beyond[1], beyond[2], beyond[3], cv2.BORDER_REPLICATE
-    )
+    crop = cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_REPLICATE)
     if options.size is None:
         return crop
     shrinks = crop.shape[0] > options.size[0] and crop.shape[1] > options.size[1]
-    return cv2.resize(
-        crop, options.size[::-1], interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    )
+    interpolation = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(crop, options.size[::-1], interpolation=interpolation)

@@ -20,5 +20,6 @@ def prepare(rgb: Array, out: Array) -> None:
     for plane, channel, mean in zip(out, cv2.split(rgb)[::-1], MEAN_BGR, strict=True):
         scaled = cv2.resize(channel.astype(np.float32), None, fx=scale, fy=scale)
         height, width = scaled.shape
-        plane[height:], plane[:height, width:] = -mean, -mean
+        plane[height:] = -mean
+        plane[:height, width:] = -mean
         np.subtract(scaled, np.float32(mean), out=plane[:height, :width])

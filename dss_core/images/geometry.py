@@ -22,13 +22,16 @@ class Window(NamedTuple):
 
 
 def _whole(draw: float, least: int, most: int) -> int:
+    """An integer from `least` to `most` inclusive, for a uniform `draw` in [0, 1)."""
     return least + int(draw * (most - least + 1))
 
 
 def _inception(height: int, width: int, draws: Sequence[float]) -> tuple[int, int, int, int] | None:
+    """Inception's random crop as (top, left, height, width), or None if ten attempts misfit."""
     for attempt in range(10):
         share, aspect, down, across = draws[4 * attempt : 4 * attempt + 4]
-        area, aspect = math.ceil((0.08 + 0.92 * share) * height * width), 3 / 4 + 7 / 12 * aspect
+        area = math.ceil((0.08 + 0.92 * share) * height * width)
+        aspect = 3 / 4 + 7 / 12 * aspect
         rows, columns = int(math.sqrt(area / aspect)), int(math.sqrt(area * aspect))
         if 1 <= rows <= height and 1 <= columns <= width:
             return _whole(down, 0, height - rows), _whole(across, 0, width - columns), rows, columns
@@ -36,6 +39,7 @@ def _inception(height: int, width: int, draws: Sequence[float]) -> tuple[int, in
 
 
 def _scaled_size(o: ImageOptions, height: int, width: int, draw: float) -> tuple[int, int]:
+    """The (height, width) that an image is scaled to before it is cropped."""
     if o.fixed_size:
         return o.fixed_size
     side = o.scale or o.min_size
@@ -54,15 +58,15 @@ def _scaled_size(o: ImageOptions, height: int, width: int, draw: float) -> tuple
 def choose(
     o: ImageOptions, height: int, width: int, draws: Sequence[float] | None
 ) -> tuple[list[Window], tuple[int, int]]:
-    """The windows on an image, and the size that each becomes. Without `draws`, testing's."""
+    """The windows to cut from an image, and the (height, width) that each is scaled to.
+
+    `draws` are DRAWS uniform numbers in training, and None for the fixed views of testing.
+    """
     mirror = draws is not None and o.mirror and draws[40] < 0.5
-    if (
-        draws is not None
-        and o.inception
-        and o.crop_size
-        and (part := _inception(height, width, draws))
-    ):
-        return [Window(*part, mirror)], o.crop_size
+    if draws is not None and o.inception and o.crop_size:
+        part = _inception(height, width, draws)
+        if part:
+            return [Window(*part, mirror)], o.crop_size
     rows, columns = _scaled_size(o, height, width, 0 if draws is None else draws[41])
     crop = o.crop_size or (rows, columns)
     down, across = rows - crop[0], columns - crop[1]
@@ -71,6 +75,7 @@ def choose(
     else:
         corners = [(_whole(draws[42], 0, down), _whole(draws[43], 0, across))]
     tall, wide = height / rows, width / columns
-    return [
+    windows = [
         Window(y * tall, x * wide, crop[0] * tall, crop[1] * wide, mirror) for y, x in corners
-    ], crop
+    ]
+    return windows, crop

@@ -19,11 +19,14 @@ COLOR_DRAWS = 16
 
 @kernel
 def _overlaps(start: float, length: float, count: int, size: int) -> tuple[Array, Array]:
-    """For `count` equal parts of a span: the first source pixel of each, and the share of the
-    part that it and the following ones cover."""
+    """The area filter that resamples a span of an axis of `size` pixels to `count` pixels.
+
+    Returns each output's first source pixel [count], and the weights [count, taps] from there on.
+    """
     step = length / count
     taps = min(int(np.ceil(step - 1e-9)) + 1, size)
-    firsts, weights = np.empty(count, np.int64), np.empty((count, taps), np.float32)
+    firsts = np.empty(count, np.int64)
+    weights = np.empty((count, taps), np.float32)
     for i in range(count):
         low, high = start + i * step, min(start + (i + 1) * step, size)
         firsts[i] = min(int(low), size - taps)
@@ -44,21 +47,22 @@ def resample(
     channels, rows, columns = out.shape
     first_rows, row_weights = _overlaps(top, height, rows, source.shape[0])
     first_columns, weights = _overlaps(left, width, columns, source.shape[1])
-    taps, start = weights.shape[1], first_columns[0] * channels
+    taps = weights.shape[1]
+    start = first_columns[0] * channels
     offsets = (first_columns * channels - start).astype(np.uint32)
     line = np.zeros(offsets[-1] + taps * channels + 1, np.float32)[:-1]  # blend reads one more
     if mirror:
-        offsets, weights = offsets[::-1].copy(), weights[::-1].copy()
+        offsets = offsets[::-1].copy()
+        weights = weights[::-1].copy()
     flat = source.reshape(source.shape[0], -1)
     for y in range(rows):
         line[:] = 0
         for tap in range(row_weights.shape[1]):
-            weight, pixels = (
-                row_weights[y, tap],
-                flat[first_rows[y] + tap, start : start + len(line)],
-            )
-            for i in range(len(line) if weight > 0 else 0):
-                line[i] += weight * np.float32(pixels[i])
+            weight = row_weights[y, tap]
+            pixels = flat[first_rows[y] + tap, start : start + len(line)]
+            if weight > 0:
+                for i in range(len(line)):
+                    line[i] += weight * np.float32(pixels[i])
         if channels == 3 and taps == 2:
             _three_channels(line, offsets, weights, 2, out[0, y], out[1, y], out[2, y])
         elif channels == 3 and taps == 3:
@@ -80,7 +84,7 @@ def resample(
 def _three_channels(
     line: Array, offsets: Array, weights: Array, taps: int, b: Array, g: Array, r: Array
 ) -> None:
-    """Called with a constant `taps`, its inner loop is unrolled."""
+    """Resample one BGR line into three planes. A constant `taps` unrolls the inner loop."""
     for x in range(len(offsets)):
         total = (np.float32(0), np.float32(0), np.float32(0), np.float32(0))
         for tap in range(taps):
@@ -98,7 +102,7 @@ def _mean(values: Array) -> float:
 
 @kernel
 def color_change(planes: Array, amounts: Array, draws: Array) -> Array:
-    """The matrix [C, C + 1] that takes a pixel and a 1 to its jittered, lit and bumped colour.
+    """The affine colour map [C, C + 1] of random jitter, lighting and a colour bump.
 
     `amounts` are those of saturation, brightness, contrast, lighting and the bump; `draws` are
     COLOR_DRAWS uniform numbers. Every one of these changes is affine, so they compose.
@@ -118,9 +122,10 @@ def color_change(planes: Array, amounts: Array, draws: Array) -> Array:
             for c in range(3):
                 level += grey[c] * _mean(planes[c].reshape(-1))
             change[:, 3] += (1 - alpha) * level
-    for j in range(3 if amounts[3] else 0):
-        normal = np.sqrt(-2 * np.log(1 - draws[6 + j])) * np.cos(2 * np.pi * draws[9 + j])
-        change[:, 3] += amounts[3] * normal * _LIGHTING[:, j]
+    if amounts[3]:
+        for j in range(3):
+            normal = np.sqrt(-2 * np.log(1 - draws[6 + j])) * np.cos(2 * np.pi * draws[9 + j])
+            change[:, 3] += amounts[3] * normal * _LIGHTING[:, j]
     change[:, channels] += amounts[4] * (2 * draws[12 : 12 + channels] - 1)
     return change
 
@@ -129,18 +134,26 @@ def color_change(planes: Array, amounts: Array, draws: Array) -> Array:
 def finish(
     planes: Array, change: Array, vignette: float, mean: Array, gain: Array, out: Array
 ) -> None:
-    """out[c] = (change[c] · pixel × shade - mean[c]) × gain[c], where `mean` is [C, h or 1, w],
-    and the shade falls from 1 at the centre to 1 - `vignette` in the corners."""
+    """Apply the colour map, the vignette and normalisation to `planes` [C, h, w].
+
+    out[c] = (change[c] · pixel × shade - mean[c]) × gain[c], where `mean` is [C, h or 1, w], and
+    the shade falls from 1 at the centre to 1 - `vignette` in the corners.
+    """
     channels, rows, columns = planes.shape
     across = (np.linspace(-1, 1, columns) ** 2 * (vignette / 2)).astype(np.float32)
     down = (1 - np.linspace(-1, 1, rows) ** 2 * (vignette / 2)).astype(np.float32)
     for c in range(channels):
-        m, factor, last = change[c].astype(np.float32), np.float32(gain[c]), channels - 1
+        m = change[c].astype(np.float32)
+        factor = np.float32(gain[c])
+        last = channels - 1
+        # A grey image is read as three equal planes, of which two have no weight.
         m0, m1, m2 = m[0], m[1] * np.float32(last > 0), m[last] * np.float32(last > 0)
         offset = m[channels]
         for y in range(rows):
             first, second, third = planes[0, y], planes[last // 2, y], planes[last, y]
-            target, less, shade = out[c, y], mean[c, y % mean.shape[1]], down[y]
+            target = out[c, y]
+            means = mean[c, y % mean.shape[1]]
+            shade = down[y]
             for x in range(columns):
                 level = m0 * first[x] + m1 * second[x] + m2 * third[x] + offset
-                target[x] = (level * (shade - across[x]) - less[x]) * factor
+                target[x] = (level * (shade - across[x]) - means[x]) * factor

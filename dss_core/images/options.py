@@ -1,6 +1,5 @@
 """The options of ImageLoader. conf/images has the same defaults; docs/images.md explains them."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,9 +15,19 @@ _Level = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Factor = Annotated[float, Meta(gt=0, le=1e6)]
 LabelType = Literal["single", "sparse", "dense", "weighted_sparse", "weighted_single"]
 
+_EXCLUSIVE = (
+    ("scale", "min_size", "original_size", "size_jitter"),
+    ("scale", "original_size", "size_jitter", "random_scale"),
+    ("warp", "original_size"),
+    ("mean", "mean_file"),
+    ("std", "gain"),
+)
+
 
 def _height_and_width(size: _Size | None) -> tuple[int, int] | None:
-    return (size, size) if isinstance(size, int) else (size[0], size[1]) if size else None
+    if isinstance(size, int):
+        return size, size
+    return (size[0], size[1]) if size else None
 
 
 class ImageOptions(Options, frozen=True):
@@ -67,6 +76,7 @@ class ImageOptions(Options, frozen=True):
     normalise_on_device: bool = False
 
     def _given(self, *names: str) -> list[str]:
+        """Those of the named options that are set. A mean of 0 counts as set."""
         return [n for n in names if getattr(self, n) or (n == "mean" and self.mean is not None)]
 
     @property
@@ -78,63 +88,54 @@ class ImageOptions(Options, frozen=True):
         return _height_and_width(self.original_size)
 
     def __post_init__(self) -> None:
-        if problem := next(filter(None, self._problems()), None):
-            raise ValueError(problem)
+        for group in _EXCLUSIVE:
+            given = self._given(*group)
+            if len(given) > 1:
+                raise ValueError(f"{' and '.join(given)} exclude each other")
+        self._check_sizes()
+        self._check_colours()
+        self._check_labels()
 
-    def _problems(self) -> Iterator[str | Literal[False]]:
-        for group in (
-            ("scale", "min_size", "original_size", "size_jitter"),
-            ("scale", "original_size", "size_jitter", "random_scale"),
-            ("warp", "original_size"),
-            ("mean", "mean_file"),
-            ("std", "gain"),
-        ):
-            yield (
-                len(given := self._given(*group)) > 1
-                and f"{' and '.join(given)} exclude each other"
-            )
+    def _check_sizes(self) -> None:
         sides = self._given("scale", "min_size", "random_scale", "size_jitter")
-        yield self.warp and not sides and "warp needs scale, min_size, random_scale or size_jitter"
+        if self.warp and not sides:
+            raise ValueError("warp needs scale, min_size, random_scale or size_jitter")
         for name in self._given("random_scale", "size_jitter"):
-            yield (
-                getattr(self, name)[0] > getattr(self, name)[1] and f"{name} must be [least, most]"
-            )
+            least, most = getattr(self, name)
+            if least > most:
+                raise ValueError(f"{name} must be [least, most]")
         if crop := self.crop_size:
             for name in sides:
-                yield (
-                    np.min(getattr(self, name)) < max(crop) and f"{name} must be at least the crop"
-                )
+                if np.min(getattr(self, name)) < max(crop):
+                    raise ValueError(f"{name} must be at least the crop")
             fixed = self.fixed_size or crop
-            yield (fixed[0] < crop[0] or fixed[1] < crop[1]) and "original_size must hold the crop"
-        else:
-            for name in self._given("inception", "min_size", "random_scale", "size_jitter"):
-                yield f"{name} needs a crop, or images would differ in size"
-            yield self.test_views > 1 and "test_views needs a crop"
+            if fixed[0] < crop[0] or fixed[1] < crop[1]:
+                raise ValueError("original_size must hold the crop")
+        elif varying := self._given("inception", "min_size", "random_scale", "size_jitter"):
+            raise ValueError(f"{varying[0]} needs a crop, or images would differ in size")
+        elif self.test_views > 1:
+            raise ValueError("test_views needs a crop")
 
+    def _check_colours(self) -> None:
         colouring = self._given("jitter", "lighting", "vignette", "color_bump", "mean_file")
         if self.normalise_on_device and colouring:
-            yield f"normalise_on_device sends uint8, which cannot carry {' or '.join(colouring)}"
+            names = " or ".join(colouring)
+            raise ValueError(f"normalise_on_device sends uint8, which cannot carry {names}")
         for name in self._given("jitter", "lighting"):
-            yield self.channels == 1 and f"{name} needs colour, not channels=1"
+            if self.channels == 1:
+                raise ValueError(f"{name} needs colour, not channels=1")
         for name in self._given("mean", "std", "gain"):
-            yield (
-                np.size(getattr(self, name)) not in (1, self.channels)
-                and f"{name} must be one number, or one per channel"
-            )
+            if np.size(getattr(self, name)) not in (1, self.channels):
+                raise ValueError(f"{name} must be one number, or one per channel")
 
-        yield (
-            "single" not in self.label_type
-            and not self.num_labels
-            and f"label_type={self.label_type} needs num_labels"
-        )
-        plain = self.label_type == "single" and not self.extra_outputs
-        yield (
-            self.record == "datum"
-            and not plain
-            and "a Datum holds one label, and no weights or extra outputs"
-        )
-        for name in {"image", "label", "weight", "index"} & set(self.extra_outputs):
-            yield f"an extra output cannot be called {name}"
+    def _check_labels(self) -> None:
+        if "single" not in self.label_type and not self.num_labels:
+            raise ValueError(f"label_type={self.label_type} needs num_labels")
+        if self.record == "datum" and (self.label_type != "single" or self.extra_outputs):
+            raise ValueError("a Datum holds one label, and no weights or extra outputs")
+        for name in self.extra_outputs:
+            if name in ("image", "label", "weight", "index"):
+                raise ValueError(f"an extra output cannot be called {name}")
 
 
 class CropOptions(Options, frozen=True):

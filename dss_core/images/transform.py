@@ -49,10 +49,8 @@ def _read_label(o: ImageOptions, label: Array, weights: Array | None) -> dict[st
     if o.label_type != "dense" and (o.num_labels or label.dtype.kind == "i"):
         for value in label.tolist():
             if not (0 <= value < (o.num_labels or np.inf) and value == int(value)):
-                raise ValueError(
-                    f"its label {value} is out of range"
-                    + f" (0 to {(o.num_labels or 1) - 1})" * bool(o.num_labels)
-                )
+                allowed = f" (0 to {o.num_labels - 1})" if o.num_labels else ""
+                raise ValueError(f"its label {value} is out of range{allowed}")
     if "sparse" in o.label_type:
         dense = np.zeros(o.num_labels or 0, np.float32)
         dense[label.astype(int)] = 1 if weights is None else weights
@@ -63,14 +61,16 @@ def _read_label(o: ImageOptions, label: Array, weights: Array | None) -> dict[st
         raise ValueError(f"its label does not fit label_dtype={dtype}")
     if "single" not in o.label_type:
         return {"label": typed}
-    return {"label": typed[0]} | (
-        {} if weights is None else {"weight": weights.astype(np.float32)[0]}
-    )
+    if weights is None:
+        return {"label": typed[0]}
+    return {"label": typed[0], "weight": weights.astype(np.float32)[0]}
 
 
 class Transform:
-    """Attributes:
-    mean, gain: per output channel, for normalising on the device.
+    """Decodes, crops, scales, augments and normalises images.
+
+    Attributes:
+        mean, gain: float32 [C], by output channel, for normalising on the device.
     """
 
     def __init__(self, options: ImageOptions) -> None:
@@ -97,19 +97,21 @@ class Transform:
             raise ValueError(
                 f"its {width}×{height} pixels are over max_pixels={self._options.max_pixels:,}"
             )
-        top, left, rows, columns = box = box or (0, 0, height, width)
+        box = box or (0, 0, height, width)
+        top, left, rows, columns = box
         if not (0 <= top < top + rows <= height and 0 <= left < left + columns <= width):
             raise ValueError(f"the bounding box {list(box)} is outside its {width}×{height} image")
-        return box, *geometry.choose(
-            self._options, rows, columns, None if draws is None else draws.tolist()
-        )
+        numbers = None if draws is None else draws.tolist()
+        windows, size = geometry.choose(self._options, rows, columns, numbers)
+        return box, windows, size
 
     def __call__(self, image: Image, box: Box | None, draws: Array | None, out: Array) -> None:
         """Fill `out` [views, C, h, w]: float32, or uint8 that is yet to be normalised.
 
         `draws` are DRAWS uniform numbers in training, and None in testing.
         """
-        o, (box, windows, size) = self._options, self.windows(image, box, draws)
+        o = self._options
+        box, windows, size = self.windows(image, box, draws)
         if size != out.shape[2:]:
             raise ValueError(
                 f"it gives {list(size)} pixels, and the first record {list(out.shape[2:])}; "
@@ -119,34 +121,29 @@ class Transform:
         rows = None if draws is None else math.ceil(box[0] + windows[0].top + windows[0].height)
         pixels, factor = decode.pixels_of(image, o.channels, shrink, rows)
         planes = np.empty(out.shape[1:], np.float32)
-        for (top, left, height, width, mirror), target in zip(windows, out, strict=True):
-            part = (
-                (box[0] + top) / factor,
-                (box[1] + left) / factor,
-                height / factor,
-                width / factor,
-            )
-            kernels.resample(pixels, *part, mirror, planes)
+        for window, target in zip(windows, out, strict=True):
+            top, left = (box[0] + window.top) / factor, (box[1] + window.left) / factor
+            height, width = window.height / factor, window.width / factor
+            kernels.resample(pixels, top, left, height, width, window.mirror, planes)
             if o.normalise_on_device:
                 target[...] = planes[self._order]
                 continue
-            change, vignette = self._unchanged, 0.0
+            change = self._unchanged
+            vignette = 0.0
             if draws is not None:
                 vignette = o.vignette * draws[-1]
                 if self._amounts.any():
                     change = kernels.color_change(planes, self._amounts, draws[geometry.DRAWS :])
-            if self._mean_image is None:
-                mean = self.mean[:, None, None].repeat(size[1], axis=2)
-            else:
-                tall, wide = np.divide(self._mean_image.shape[:2], box[2:])
-                mean = np.empty_like(planes)
-                kernels.resample(
-                    self._mean_image,
-                    top * tall,
-                    left * wide,
-                    height * tall,
-                    width * wide,
-                    mirror,
-                    mean,
-                )
+            mean = self._mean_under(window, box, size)
             kernels.finish(planes, change[self._order].copy(), vignette, mean, self.gain, target)
+
+    def _mean_under(self, window: geometry.Window, box: Box, size: tuple[int, int]) -> Array:
+        """The mean [C, h or 1, w] to subtract from a window. A mean image spans the whole `box`."""
+        if self._mean_image is None:
+            return self.mean[:, None, None].repeat(size[1], axis=2)
+        tall, wide = np.divide(self._mean_image.shape[:2], box[2:])
+        top, left = window.top * tall, window.left * wide
+        height, width = window.height * tall, window.width * wide
+        mean = np.empty((self._options.channels, *size), np.float32)
+        kernels.resample(self._mean_image, top, left, height, width, window.mirror, mean)
+        return mean
