@@ -18,7 +18,9 @@ def panels(
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
-    return panels(size=(6, 4.5))[1][0] if ax is None else ax
+    if ax is None:
+        _, (ax,) = panels(size=(6, 4.5))
+    return ax
 
 
 def title(ax: Axes, text: str) -> None:
@@ -26,7 +28,7 @@ def title(ax: Axes, text: str) -> None:
 
 
 def colors(names: Sequence[str]) -> list[Any]:
-    """One per name, the same for equal names."""
+    """An RGBA colour for each name; equal names get the same one."""
     order = sorted(set(names))
     return [colormaps["tab10"](order.index(name) % 10) for name in names]
 

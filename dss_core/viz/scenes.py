@@ -16,10 +16,10 @@ from dss_core.scene import MAX_DEPTH, Scene
 from dss_core.viz.figures import axes_or_new, colors
 
 
-def _named(
+def _corners_names_colors(
     boxes: ArrayOrTensor, names: Sequence[str] | None
 ) -> tuple[Array, Sequence[str], list[Any]]:
-    """Corners [N, 8, 3], names and colours."""
+    """What drawing boxes [N, 15] needs: their corners [N, 8, 3], names and colours."""
     corners = box_algebra.corners(to_numpy(boxes, float))
     names = [""] * len(corners) if names is None else names
     return corners, names, colors(names)
@@ -27,17 +27,9 @@ def _named(
 
 def _label(ax: Axes, at: Array, name: str, color: Any) -> None:
     if name:
-        box = {"facecolor": color, "edgecolor": "none", "pad": 1}
-        ax.text(
-            at[0],
-            at[1],
-            name[:40],
-            color="white",
-            fontsize=7,
-            bbox=box,
-            clip_on=True,
-            parse_math=False,
-        )
+        patch = {"facecolor": color, "edgecolor": "none", "pad": 1}
+        x, y = at
+        ax.text(x, y, name[:40], c="white", size=7, bbox=patch, clip_on=True, parse_math=False)
 
 
 def _sample(scene: Scene, count: int) -> tuple[Array, Array]:
@@ -52,7 +44,7 @@ def _sample(scene: Scene, count: int) -> tuple[Array, Array]:
 
 
 def depth_image(depth: Array, ax: Axes | None = None) -> Axes:
-    """Metres, near in yellow; blank where there is no surface."""
+    """Depth [H, W] in metres, near in yellow; blank where there is no surface."""
     ax = axes_or_new(ax)
     ax.imshow(np.ma.masked_where((depth <= 0) | (depth > MAX_DEPTH), depth), cmap="viridis_r")
     ax.set(xticks=[], yticks=[])
@@ -70,18 +62,17 @@ def boxes_on_image(
     if scene.rgb is not None and scene.rgb.any():
         ax.imshow(scene.rgb)
     (fx, _, cx), (_, fy, cy), _ = scene.K
-    for corners, name, color in zip(*_named(boxes, names), strict=True):
+    for corners, name, color in zip(*_corners_names_colors(boxes, names), strict=True):
         ends = (corners @ scene.R)[EDGES]
-        along = np.linspace(
-            ends[:, 0], ends[:, 1], 16, axis=1
-        )  # so that edges can end at the camera
+        # Each edge is drawn in pieces, so that it can stop where it passes behind the camera.
+        along = np.linspace(ends[:, 0], ends[:, 1], 16, axis=1)
         right, depth, up = np.moveaxis(along, -1, 0)
         depth = np.where(depth >= NEAR_PLANE, depth, np.nan)
         pixels = np.stack([cx - 1 + fx * right / depth, cy - 1 - fy * up / depth], axis=-1)
-        ax.add_collection(
-            LineCollection(list(pixels), colors=[color], linewidths=1.2), autolim=False
-        )
-        shown = pixels[((pixels > (0, 20)) & (pixels < (scene.width, scene.height))).all(axis=-1)]
+        lines = LineCollection(list(pixels), colors=[color], linewidths=1.2)
+        ax.add_collection(lines, autolim=False)
+        fits_label = (pixels > (0, 20)) & (pixels < (scene.width, scene.height))
+        shown = pixels[fits_label.all(axis=-1)]
         if len(shown):
             _label(ax, shown[shown.sum(axis=1).argmin()], name, color)
     return ax
@@ -94,10 +85,11 @@ def top_view(
     ax: Axes | None = None,
 ) -> Axes:
     """The points and the boxes' footprints from above, with the camera at the origin."""
-    ax, (points, rgb) = axes_or_new(ax), _sample(scene, 30_000)
+    ax = axes_or_new(ax)
+    points, rgb = _sample(scene, 30_000)
     ax.scatter(points[:, 0], points[:, 1], c=rgb, s=1.5, linewidths=0)
     ax.plot(0, 0, "k^", markersize=5)
-    corners, names, tints = _named(boxes, names)
+    corners, names, tints = _corners_names_colors(boxes, names)
     ax.add_collection(PolyCollection(list(corners[:, :4, :2]), facecolors="none", edgecolors=tints))
     for footprint, name, color in zip(corners[:, :4, :2], names, tints, strict=True):
         _label(ax, footprint[footprint[:, 1].argmin()], name, color)
@@ -114,14 +106,14 @@ def regions_on_image(
     ax: Axes | None = None,
 ) -> Axes:
     """2D boxes [N, 4] (top, bottom, left, right) over an image."""
-    ax, edges = axes_or_new(ax), to_numpy(regions, float).reshape(-1, 4) + np.array([-0.5, 0.5] * 2)
+    ax = axes_or_new(ax)
+    edges = to_numpy(regions, float).reshape(-1, 4) + np.array([-0.5, 0.5, -0.5, 0.5])
     ax.imshow(image)
     ax.set(xticks=[], yticks=[])
     names = [""] * len(edges) if names is None else names
     outlines = edges[:, [[2, 0], [3, 0], [3, 1], [2, 1]]]
-    ax.add_collection(
-        PolyCollection(list(outlines), facecolors="none", edgecolors=colors(names)), autolim=False
-    )
+    frames = PolyCollection(list(outlines), facecolors="none", edgecolors=colors(names))
+    ax.add_collection(frames, autolim=False)
     for outline, name, color in zip(outlines, names, colors(names), strict=True):
         _label(ax, outline[3], name, color)
     return ax
@@ -133,35 +125,20 @@ def scene_3d(
     names: Sequence[str] | None = None,
     points: int = 40_000,
 ) -> Any:
-    """A plotly figure that can be turned."""
+    """An interactive plotly figure of up to `points` surface points, with the boxes' edges."""
     import plotly.graph_objects as go
 
     xyz, rgb = _sample(scene, points)
-    marker = {
-        "size": 1.5,
-        "color": [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (rgb * 255).astype(int)],
-    }
-    traces = [
-        go.Scatter3d(
-            **dict(zip("xyz", xyz.T, strict=True)),
-            mode="markers",
-            marker=marker,
-            showlegend=False,
-            hoverinfo="skip",
-        )
-    ]
-    for corners, name, color in zip(*_named(boxes, names), strict=True):
-        path = np.pad(corners[EDGES], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(
-            -1, 3
-        )
+    tints = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (rgb * 255).astype(int)]
+    x, y, z = xyz.T
+    cloud = go.Scatter3d(x=x, y=y, z=z, mode="markers", showlegend=False, hoverinfo="skip")
+    cloud.marker = {"size": 1.5, "color": tints}
+    traces = [cloud]
+    for corners, name, color in zip(*_corners_names_colors(boxes, names), strict=True):
+        gaps = np.full((len(EDGES), 1, 3), np.nan)  # plotly breaks a line at NaN
+        x, y, z = np.hstack([corners[EDGES], gaps]).reshape(-1, 3).T
         line = {"color": to_hex(color), "width": 4}
-        traces.append(
-            go.Scatter3d(
-                **dict(zip("xyz", path.T, strict=True)),
-                mode="lines",
-                line=line,
-                name=html.escape(name, quote=False),
-            )
-        )
+        label = html.escape(name, quote=False)
+        traces.append(go.Scatter3d(x=x, y=y, z=z, mode="lines", line=line, name=label))
     view = {"aspectmode": "data", "camera": {"eye": {"x": 0, "y": -1.8, "z": 0.9}}}
     return go.Figure(traces, {"scene": view, "margin": {"l": 0, "r": 0, "t": 0, "b": 0}})

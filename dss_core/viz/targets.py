@@ -16,11 +16,15 @@ def anchor_overlaps(
 
     With `grid` the axes are in metres.
     """
-    ax, (_, x, y, _) = axes_or_new(ax), targets.index.T
-    shape = grid.shape[1:3] if grid else (int(x.max(initial=0)) + 1, int(y.max(initial=0)) + 1)
-    best = np.full(shape, -1.0)
+    ax = axes_or_new(ax)
+    _, x, y, _ = targets.index.T
+    if grid:
+        xs, ys, _ = grid.axes(0)
+    else:
+        xs = np.arange(int(x.max(initial=0)) + 1)
+        ys = np.arange(int(y.max(initial=0)) + 1)
+    best = np.full((len(xs), len(ys)), -1.0)
     np.maximum.at(best, (x, y), np.nan_to_num(targets.overlap))
-    xs, ys = grid.axes(0)[:2] if grid else map(np.arange, shape)
     mesh = ax.pcolormesh(xs, ys, np.ma.masked_less(best.T, 0), cmap="YlOrRd", vmin=0, vmax=0.7)
     ax.figure.colorbar(mesh, ax=ax, label="best overlap")
     ax.set_aspect("equal")
@@ -30,14 +34,18 @@ def anchor_overlaps(
 def box_sizes(
     half_sizes: Array, anchor_half_sizes: Array, height: bool = False, ax: Axes | None = None
 ) -> Axes:
-    """Objects [N, 3] against anchors [A, 3]: the longer side by the shorter, or by the `height`."""
+    """A scatter plot of the sizes of objects [N, 3] and anchors [A, 3], given as half sizes.
+
+    It shows the longer side of the footprint against the shorter one, or against the `height`.
+    """
     ax = axes_or_new(ax)
-    for half, style in (
-        (half_sizes, {"s": 9, "alpha": 0.5, "linewidths": 0, "label": "objects"}),
-        (anchor_half_sizes, {"s": 45, "marker": "+", "color": "crimson", "label": "anchors"}),
-    ):
+
+    def sides(half: Array) -> tuple[Array, Array]:
         other = half[:, 2] if height else half[:, :2].min(axis=1)
-        ax.scatter(2 * half[:, :2].max(axis=1), 2 * other, **style)  # type: ignore[arg-type]
+        return 2 * half[:, :2].max(axis=1), 2 * other
+
+    ax.scatter(*sides(half_sizes), s=9, alpha=0.5, linewidths=0, label="objects")
+    ax.scatter(*sides(anchor_half_sizes), s=45, marker="+", color="crimson", label="anchors")
     ax.set(xlabel="longer side (m)", ylabel="height (m)" if height else "shorter side (m)")
     ax.set(xlim=(0, min(ax.get_xlim()[1], 6)), ylim=(0, min(ax.get_ylim()[1], 4)))
     ax.legend(fontsize=8)

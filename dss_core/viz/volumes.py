@@ -1,6 +1,7 @@
 """Slices of TSDF volumes."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,7 +23,8 @@ def volume_slice(
     """A slice of a volume [channels, gx, gy, gz] across `axis`, by default the one with the most
     surface. It shows the signed length of the offset, blue before the surface and red behind it,
     or with `color` the colour channels."""
-    ax, values = axes_or_new(ax), to_numpy(volume)
+    ax = axes_or_new(ax)
+    values = to_numpy(volume)
     if index is None:
         coarse = np.abs(values[:3].astype(np.float32)).sum(axis=0)
         near = coarse > 0 if len(values) == 1 else (coarse > 0) & (coarse < 0.7 * coarse.max())
@@ -43,9 +45,7 @@ def encodings(
 ) -> Figure:
     """The middle slice of one box [15] in every encoding, a row per method."""
     figure, axes = panels(len(tsdf.ENCODINGS), len(methods), (2.1, 2.3))
-    for ax, (method, name) in zip(
-        axes, ((m, e) for m in methods for e in tsdf.ENCODINGS), strict=True
-    ):
+    for ax, (method, name) in zip(axes, product(methods, tsdf.ENCODINGS), strict=True):
         volume = tsdf.encode(scene, box[None], encoding=name, method=method)[0]
         volume_slice(volume, axis, 15, color=True, ax=ax)
         title(ax, f"{name}\n{method}")
