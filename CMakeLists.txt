@@ -41,6 +41,19 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno
 nanobind_add_module(_native NOMINSIZE ${csrc}/module.cpp ${csrc}/cpu.cpp)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
+# The workflow's keys cover the sources that were built, less their comments and layout.
+file(GLOB source_files ${csrc}/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source_files})
+set(sources "")
+foreach(source_file ${source_files})
+  file(READ ${source_file} text)
+  string(REGEX REPLACE "//[^\n]*|/\\*[^*]*\\*+([^/*][^*]*\\*+)*/" "" text "${text}")
+  string(REGEX REPLACE "[ \t\r\n]+" " " text "${text}")
+  string(STRIP "${text}" text)
+  string(SHA256 sources "${sources}${text}")
+endforeach()
+set_source_files_properties(${csrc}/module.cpp PROPERTIES COMPILE_DEFINITIONS DSS_SOURCES="${sources}")
+
 # The CPU kernel is compiled once per instruction set; cpu.cpp picks one at run time.
 function(add_cpu_kernel name)
   add_library(${name} OBJECT ${csrc}/cpu_kernel.cpp)

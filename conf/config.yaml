@@ -8,9 +8,11 @@ defaults:
   - crops: default
   - images: default
   - export: none  # or several: export=[votenet,coco]
+  - stage: null  # one more stage, or several: stage=[crops,mine]
   - experiment: null
 
 output: out
+name: null  # makes <output>/<name> a link to the run
 seed: 0
 device: auto  # auto, cpu or cuda; all give the same bytes
 on_error: fail  # or skip: finish without damaged scenes and meshes, and list them in the manifest
@@ -29,3 +31,19 @@ lists:
 
 rois:
   order: roi_align  # what ROILoader gives by default; or dss2016
+
+export: {}
+stage: {}
+
+# The options of every data set.
+dataset:
+  # Labels 1, 2, ...; 0 is background. Case and surrounding space are ignored.
+  classes: [bathtub, bed, bookshelf, box, chair, counter, desk, door, dresser, garbage_bin, lamp,
+            monitor, night_stand, pillow, sink, sofa, table, tv, toilet]
+  aliases: {}  # other names of classes, as in +dataset.aliases.couch=sofa
+
+  # Shell patterns for scene names, such as '*/NYUdata/*'. Without include, all are included.
+  include: []
+  exclude: []
+
+  trim_index: false  # as the original: leave the highest 10% and outer 0.02% out of the cell index

@@ -1,12 +1,26 @@
 """Turn RGB-D scenes into training data for 3D object detection."""
 
 import importlib
+from pathlib import Path
 from types import ModuleType
 
 from dss_core.errors import DataError
 from dss_core.scene import Scene
 
-__all__ = ["DataError", "Scene", "boxes", "hha", "loaders", "meshes", "metrics", "tsdf"]
+# For `include:` or `module` in a Snakefile.
+SNAKEFILE = str(Path(__file__).parent / "cli/bundle/workflow/dss.smk")
+
+__all__ = [
+    "SNAKEFILE",
+    "DataError",
+    "Scene",
+    "boxes",
+    "hha",
+    "loaders",
+    "meshes",
+    "metrics",
+    "tsdf",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -2,6 +2,6 @@
 
 import sys
 
-from dss_core.pipeline.cli import main
+from dss_core.cli.main import main
 
 sys.exit(main())

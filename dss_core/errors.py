@@ -1,11 +1,18 @@
-"""The error raised for a file that cannot be used."""
+"""The errors that users can mend: a file that cannot be used, and a run that cannot go on."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 StrPath = str | PathLike[str]
+
+_ABSENCE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
+
+
+class Refusal(Exception):
+    """A run cannot start or finish, for the reason given. It is shown without a traceback."""
 
 
 class DataError(ValueError):
@@ -31,3 +38,15 @@ def reading(path: StrPath) -> Iterator[None]:
         raise DataError(path, error.strerror or str(error)) from error
     except (ValueError, OverflowError, RecursionError) as error:
         raise DataError(path, str(error)) from error
+
+
+def is_machine_fault(error: BaseException | None) -> bool:
+    """Whether an error comes of I/O, permissions, memory or imports, and so says nothing about
+    what a file holds. Another attempt may succeed."""
+    while error is not None:
+        if isinstance(error, MemoryError | ImportError):
+            return True
+        if isinstance(error, OSError) and error.errno and error.errno not in _ABSENCE:
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -7,18 +7,24 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+def _compiled(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package's folder nor the home folder can be written to
+        return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
     """A helper that must be part of its caller for the caller's loop to vectorise."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return _compiled(function, forceinline=True)
 
 
 def reordering(function: Function) -> Function:
     """A kernel whose sums may be added in any order, which lets them vectorise."""
-    return cast(Function, numba.njit(fastmath={"reassoc", "nsz"}, **_OPTIONS)(function))
+    return _compiled(function, fastmath={"reassoc", "nsz"})

@@ -1,26 +1,34 @@
-"""Reading a finished run: its manifest, lists and scenes."""
+"""Reading a finished run: its manifest, lists and scenes. Only this knows where they lie."""
 
+import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 
+from dss_core import folders
 from dss_core.arrays import Array
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import columns, lists
 from dss_core.formats.lists import BoxListOptions, SceneRecord
-from dss_core.scene import Scene
+from dss_core.scene import Scene, to_metres
 from dss_core.summary import FILE as SUMMARY
 from dss_core.summary import Summary
 from dss_core.targets.options import AnchorOptions
 from dss_core.targets.statistics import Standardiser, Statistics
 
+if TYPE_CHECKING:
+    from dss_core.formats.volumes import StoredVolumes
+
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
-STATISTICS = "lists/statistics.json"
+REPORT = "report.html"
+
+_POINTER = b"dss run: "  # how a file starts that stands for a run; its folder follows
 
 
 class SceneEntry(Struct, frozen=True):
@@ -60,6 +68,11 @@ class ExportEntry(Struct, frozen=True):
     left_out_objects: dict[str, list[str]]  # as in the manifest, for the labels that it used
 
 
+class MadeBy(Struct, frozen=True):
+    code: str  # the key of the stage's code
+    versions: dict[str, str]  # of Python, dss-core and the libraries that the stage imported
+
+
 class Manifest(Struct, frozen=True):
     format_version: int
     id: str
@@ -79,17 +92,36 @@ class Manifest(Struct, frozen=True):
     meshes: list[MeshEntry]
     left_out_objects: dict[str, list[str]] = {}  # by scene, a cause for each unusable object
     exports: dict[str, ExportEntry] = {}
+    made_by: dict[str, list[MadeBy]] = {}  # by stage; several if its shards differ
 
 
 class _Versioned(Struct):
     format_version: int
 
 
+def pointer_to(folder: Path) -> str:
+    """The content of a file that `Run` opens as the run in `folder`."""
+    return f"{_POINTER.decode()}{folder}"
+
+
+def _folder_of(source: StrPath) -> Path:
+    path = Path(source).expanduser()
+    if folders.is_file(path):
+        with reading(path), path.open("rb") as file:
+            if file.read(len(_POINTER)) == _POINTER:
+                return Path(os.fsdecode(file.read()))
+    return path.resolve()
+
+
 class Run:
-    """A run folder, such as "out/latest". It stays on the run that a link pointed to at first."""
+    """A finished run. It stays on the run that a link pointed to at first.
+
+    Args:
+        folder: such as "out/latest", or the output of the workflow's rule `publish`.
+    """
 
     def __init__(self, folder: StrPath) -> None:
-        self.folder = Path(folder).expanduser().resolve()
+        self.folder = _folder_of(folder)
         path = self.folder / MANIFEST
         if not path.exists():
             raise DataError(folder, f"not a finished run, such as out/latest: it has no {MANIFEST}")
@@ -106,7 +138,7 @@ class Run:
 
     @staticmethod
     def is_one(source: "StrPath | Run") -> bool:
-        return isinstance(source, Run) or Path(source, MANIFEST).expanduser().exists()
+        return isinstance(source, Run) or folders.exists(_folder_of(source) / MANIFEST)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
@@ -134,10 +166,46 @@ class Run:
         paths += self.folder.glob("lists/rpn_*_unlabelled.list")
         return {record.name: record for path in paths for record in lists.read_scene_list(path)}
 
-    def scene(self, name: str) -> Scene:
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    def scene(self, name: str, **parts: bool) -> Scene:
+        """`parts` are `Scene.load`'s options."""
         record = self.records[name]
-        path = self.folder / "scenes" / f"{name}.bin"
-        return Scene.load(path, record.K, record.R, record.height, record.width)
+        path = self.folder / f"scenes/{name}.bin"
+        return Scene.load(path, record.K, record.R, record.height, record.width, **parts)
+
+    def anchor_file(self, name: str) -> Path:
+        self.require("anchors")
+        return self.folder / f"rpn/{name}.bin"
+
+    def hha(self, name: str) -> Array:
+        """A scene's HHA image, uint8 RGB [H, W, 3]."""
+        from dss_core.formats import images
+
+        self.require("hha")
+        return images.read_rgb(self.folder / f"hha/{name}.png")
+
+    def crop_database(self, split: str, kind: str) -> Path:
+        self.require("crops")
+        self.entries(split)
+        return self.folder / f"crops/{split}_{kind}"
+
+    def view_labels(self, split: str) -> dict[str, Array]:
+        """The columns of the split's synthetic views, mesh by mesh in the manifest's order."""
+        return columns.read(self.folder / f"synthetic/labels_{split}")
+
+    def view_depth(self, mesh: str, number: int) -> Array:
+        """A synthetic view's depth, float metres [H, W]."""
+        from dss_core.formats import images
+
+        return to_metres(images.read_depth(self.folder / f"synthetic/views/{mesh}/{number}.png"))
+
+    def view_volumes(self, mesh: str) -> "StoredVolumes":
+        from dss_core.formats.volumes import StoredVolumes
+
+        return StoredVolumes(self.folder / f"synthetic/views/{mesh}/volumes.zarr")
 
     def boxes(self, split: str) -> dict[str, Array]:
         """The columns of the split's proposals. Scene i has rows starts[i] to starts[i + 1]."""
@@ -149,10 +217,28 @@ class Run:
     def standardiser(self) -> Standardiser:
         """Applies and undoes the training split's regression statistics."""
         self.require("boxes")
-        with reading(path := self.folder / STATISTICS):
+        with reading(path := self.folder / "lists/statistics.json"):
             return Standardiser(msgspec.json.decode(path.read_bytes(), type=Statistics))
 
     def objects(self, split: str) -> dict[str, Array]:
         """The columns of the split's annotated objects of listed classes, likewise."""
         self.entries(split)
         return columns.read(self.folder / f"lists/objects_{split}")
+
+
+def _flat(values: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested options by their dotted names."""
+    if not isinstance(values, dict):
+        return {prefix: values}
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= _flat(value, f"{prefix}.{key}".lstrip("."))
+    return flat
+
+
+def differing_options(runs: Sequence[Run]) -> dict[str, list[Any]]:
+    """Each option that is not the same in all `runs`, with its value in each."""
+    configs = [_flat(run.manifest.config) for run in runs]
+    keys = dict.fromkeys(key for config in configs for key in config)
+    values = {key: [config.get(key) for config in configs] for key in keys}
+    return {key: each for key, each in values.items() if each.count(each[0]) < len(each)}

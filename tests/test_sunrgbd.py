@@ -10,7 +10,7 @@ from workflows import block_sample, dss, on_raw, write_raw
 from dss_core import DataError, Scene, boxes
 from dss_core.datasets import sunrgbd, sunrgbd_writer
 from dss_core.datasets.sample import class_labels
-from dss_core.datasets.sunrgbd_listing import list_scenes
+from dss_core.datasets.sunrgbd.listing import list_scenes
 from dss_core.formats import images, lists
 from dss_core.geometry import camera
 from dss_core.runs import Run

@@ -1,10 +1,7 @@
 # @package _global_
 # Generated rooms, written in SUN RGB-D's raw layout.
-defaults:
-  - _common@dataset
-  - _self_
-
 dataset:
+  _target_: dss_core.datasets.demo.Demo
   kind: demo
   size: 24  # rooms; every fourth is in the test split
   seed: 0

@@ -1,6 +1,5 @@
 # A folder of depth images from any camera; see docs/your-data.md.
-defaults: [_common, _self_]
-
+_target_: dss_core.datasets.frames.Frames
 kind: frames
 root: ???
 depth_unit: ???  # m, cm, mm, 0.2mm (TUM), 0.1mm, or the metres per stored value

@@ -1,6 +1,5 @@
 # The original's lists, and the scene .bin or rendered .tensor files that they name.
-defaults: [_common, _self_]
-
+_target_: dss_core.datasets.original.Original
 kind: original
 root: ???  # what the names in the lists start from
 

@@ -1,5 +1,4 @@
-defaults: [_common, _self_]
-
+_target_: dss_core.datasets.sunrgbd.SunRgbd
 kind: sunrgbd
 root: ???  # holds SUNRGBD/ (or is that folder), and usually SUNRGBDtoolbox/
 splits: official  # official, trainval (adds val), nyu, or none (one training split, "all")

@@ -1,2 +1,3 @@
 # The objects' 2D boxes, with their images.
-coco: true
+coco:
+  _target_: dss_core.exports.coco.Coco

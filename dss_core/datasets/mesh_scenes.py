@@ -5,9 +5,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from dss_core import boxes, meshes
-from dss_core.datasets.sample import Sample
-from dss_core.errors import StrPath, reading
+from dss_core import boxes, folders, meshes
+from dss_core.datasets.base import Dataset, Item
+from dss_core.datasets.sample import Sample, split_of_path
+from dss_core.errors import DataError, StrPath, is_machine_fault, reading
 from dss_core.meshes.options import Axis, Pixels
 from dss_core.options import Options, Point, Size
 
@@ -36,16 +37,44 @@ def describe(path: StrPath) -> Description:
 
 
 def read_scene(path: StrPath) -> Sample:
-    scene, renderers = describe(path), []
+    scene = describe(path)
+    renderers = []
     for placed in scene.objects:
         with reading(file := Path(path).parent / placed.mesh):
             renderers.append(meshes.Renderer(meshes.load(file), placed.up, placed.front))
     headings = np.array([placed.heading for placed in scene.objects])
-    centres, halves = (
-        np.reshape([getattr(p, f) for p in scene.objects], (-1, 3)) for f in ("centre", "half")
-    )
-    placed_boxes = boxes.upright(centres, halves, headings + np.pi / 2)
+    centres = np.reshape([placed.centre for placed in scene.objects], (-1, 3))
+    halves = np.reshape([placed.half for placed in scene.objects], (-1, 3))
+    objects = boxes.upright(centres, halves, headings + np.pi / 2)
     with reading(path):
-        camera = (np.array(scene.K), np.array(scene.R), scene.height, scene.width)
-        rendered = meshes.render_scene(renderers, placed_boxes, headings, *camera)
-    return Sample(rendered, placed_boxes, tuple(placed.name for placed in scene.objects), headings)
+        K = np.array(scene.K)
+        R = np.array(scene.R)
+        image = meshes.render_scene(renderers, objects, headings, K, R, scene.height, scene.width)
+    return Sample(image, objects, [placed.name for placed in scene.objects], headings)
+
+
+class MeshScenes(Dataset):
+    root: Path
+
+    def find(self) -> list[Item]:
+        names = [name for name in folders.files_below(self.root) if name.endswith(".json")]
+        if not names:
+            raise DataError(self.root, "no scene descriptions (*.json) here")
+        return [
+            Item(name.removesuffix(".json"), split_of_path(name) or "all", files=self._files(name))
+            for name in names
+        ]
+
+    def _files(self, name: str) -> dict[str, Path]:
+        """A description and its meshes."""
+        path = self.root / name
+        files = {"scene": path}
+        try:
+            files |= {f"mesh {p.mesh}": path.parent / p.mesh for p in describe(path).objects}
+        except DataError as error:  # damage is reported with its scene
+            if is_machine_fault(error):
+                raise
+        return files
+
+    def read(self, item: Item) -> Sample:
+        return read_scene(item.files["scene"])

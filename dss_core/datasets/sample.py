@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 
-from dss_core.arrays import Array
-from dss_core.boxes.algebra import HALF, MAX_COORDINATE
+from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.boxes.algebra import HALF, MAX_COORDINATE, check_boxes
 from dss_core.scene import Scene
 
 # Labels 1 to 19; 0 is background.
@@ -15,7 +17,10 @@ CLASSES = (
     *("garbage_bin", "lamp", "monitor", "night_stand", "pillow", "sink", "sofa", "table", "tv"),
     "toilet",
 )
+SPLITS = ("train", "val", "test", "all")
 TRAINING_SPLITS = ("train", "all")
+
+ClassNames = Annotated[tuple[str, ...], Meta(min_length=1, max_length=10_000)]
 
 _SPLIT_FOLDERS = (
     dict.fromkeys(("train", "training"), "train")
@@ -24,33 +29,71 @@ _SPLIT_FOLDERS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(init=False)
 class Sample:
-    """A scene with its annotated objects."""
+    """A scene with its annotated objects.
+
+    Args:
+        boxes: [N, 15], in the scene's frame. None means unlabelled, which is not no objects.
+        names: each box's class.
+        headings: radians from +x to each front, counter-clockwise; NaN or None if unknown.
+        turn: radians about z by which all was turned for the camera to face +y.
+        left_out: a cause for each annotated object that cannot be used.
+    """
 
     scene: Scene
     boxes: Array  # float32 [N, 15]
     names: tuple[str, ...]
-    headings: Array  # float64 [N]: radians from +x to the front, counter-clockwise; NaN if unknown
-    labelled: bool = True  # false without an annotation, which is not the same as no objects
-    turn: float = 0.0  # radians about z by which all was turned for the camera to face +y
-    left_out: tuple[str, ...] = ()  # a cause for each annotated object that cannot be used
+    headings: Array  # float64 [N]
+    labelled: bool
+    turn: float
+    left_out: tuple[str, ...]
+
+    def __init__(
+        self,
+        scene: Scene,
+        boxes: ArrayOrTensor | None = None,
+        names: Sequence[str] = (),
+        headings: ArrayOrTensor | None = None,
+        labelled: bool = True,
+        turn: float = 0.0,
+        left_out: tuple[str, ...] = (),
+    ) -> None:
+        self.scene = scene
+        self.boxes = check_boxes([] if boxes is None else boxes, np.float32)
+        self.names = tuple(map(str, names))
+        unknown = np.full(len(self.boxes), np.nan)
+        self.headings = unknown if headings is None else to_numpy(headings, float)
+        self.labelled = labelled and boxes is not None
+        self.turn = turn
+        self.left_out = left_out
+        if not len(self.boxes) == len(self.names) == len(self.headings):
+            raise ValueError("a sample needs a name and a heading for each of its boxes")
 
 
-@dataclass(frozen=True)
-class Listed:
-    """A scene's place in its data set."""
+class Classes(Struct, frozen=True):
+    """The classes that names are matched to. Label 1 is the first, and 0 is background."""
 
-    name: str
-    id: int
-    split: str
+    names: Sequence[str] = CLASSES
+    aliases: Mapping[str, str] = {}  # other names of some
+
+    def labels_of(self, names: Sequence[str]) -> Array:
+        """int32 [N]: each name's label, or 0. Case and outer space are ignored."""
+        labels = {_plain(name): label for label, name in enumerate(self.names, 1)}
+        labels |= {_plain(k): labels.get(_plain(name), 0) for k, name in self.aliases.items()}
+        return np.array([labels.get(_plain(name), 0) for name in names], np.int32)
+
+    def check(self) -> None:
+        known = {_plain(name) for name in self.names}
+        if len(known) < len(self.names):
+            raise ValueError("classes holds a name twice")
+        for alias, name in self.aliases.items():
+            if _plain(name) not in known:
+                raise ValueError(f"aliases.{alias} is {name}, which is not one of the classes")
 
 
-@dataclass(frozen=True)
-class Listing:
-    scenes: list[Listed]  # by id
-    absent: int = 0  # how many the split files name that are not there
-    unlisted: tuple[str, ...] = ()  # those that are there, but in no split
+def _plain(name: str) -> str:
+    return name.strip().casefold()
 
 
 def check_annotated_box(box: Array) -> Array:
@@ -68,16 +111,3 @@ def split_of_path(path: str) -> str | None:
     """The split that a file's folders name, such as "test" for "chair/Testing/a.off"."""
     folders = (part.strip().casefold() for part in reversed(path.split("/")[:-1]))
     return next((_SPLIT_FOLDERS[part] for part in folders if part in _SPLIT_FOLDERS), None)
-
-
-def class_labels(
-    names: Sequence[str], classes: Sequence[str] = CLASSES, aliases: Mapping[str, str] | None = None
-) -> Array:
-    """int32 [N]: each name's 1-based place in `classes`, or 0. Case and outer space are ignored."""
-
-    def plain(name: str) -> str:
-        return name.strip().casefold()
-
-    labels = {plain(name): label for label, name in enumerate(classes, 1)}
-    labels |= {plain(alias): labels.get(plain(name), 0) for alias, name in (aliases or {}).items()}
-    return np.array([labels.get(plain(name), 0) for name in names], np.int32)

@@ -1,1 +1,1 @@
-"""Other tools' formats."""
+"""Other tools' formats. Each is a stage; those that hold labels skip unlabelled scenes."""

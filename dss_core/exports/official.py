@@ -48,7 +48,8 @@ class OfficialScene:
 
     def points(self, count: int, rng: np.random.Generator) -> Array:
         """float32 [count, 6]: x, y, z and colour in [0, 1] of random pixels that have depth."""
-        scene, pixels = self.scene, np.flatnonzero(self.scene.depth)
+        scene = self.scene
+        pixels = np.flatnonzero(scene.depth)
         pixels = rng.choice(pixels, count, replace=len(pixels) < count)
         rays = camera.rays(self.K, self.R, np.arange(scene.width), np.arange(scene.height))
         xyz = rays.reshape(3, -1)[:, pixels] * np.minimum(scene.depth.take(pixels), MAX_DEPTH)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.datasets.sunrgbd_v2 import Labels, Object2D, Object3D
+from dss_core.datasets.sunrgbd.v2 import Labels, Object2D, Object3D
 from dss_core.exports.classes import BENCHMARK_CLASSES
 
 

@@ -1,18 +1,57 @@
 """VoteNet's and 3DETR's files."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.exports.classes import ClassSizes
+from dss_core.exports.base import stored, write_json
 from dss_core.exports.official import OfficialScene
+from dss_core.exports.points import THEIR_SPLITS, Params, PointExport
+from dss_core.stages.work import StageScene, link
+
+if TYPE_CHECKING:
+    from dss_core.config import Config
+
+
+class VoteNet(PointExport):
+    """Points, boxes and votes per scene, and the class names and mean sizes."""
+
+    name = "votenet"
+
+    def size(self, config: "Config", pixels: float) -> float:
+        return 33 * self.points
+
+    def write(
+        self, scene: StageScene, official: OfficialScene, points: Array, params: Params, to: Path
+    ) -> str:
+        """Returns the labels' version, which names the export's folders."""
+        objects = official.by_heading()
+        np.savez(to / "pc.npz", pc=points)
+        np.save(to / "bbox.npy", np.c_[objects[:, :6], -objects[:, 6], official.labels])
+        np.savez_compressed(to / "votes.npz", point_votes=votes(points, objects))
+        return "v2" if "v2_labels" in scene.work.inputs else "v1"
+
+    def gather(self, scenes: list[StageScene], params: Params, folder: Path) -> None:
+        folder = folder / "exports"
+        for scene, result in self.exported(scenes):
+            split = f"sunrgbd_pc_bbox_votes_50k_{result.record}_{THEIR_SPLITS[scene.item.split]}"
+            for file in stored(scene.folder(), scene).iterdir():
+                link(file, folder / split / f"{scene.item.id:06d}_{file.name}")
+        sizes = self.training_sizes(scenes, params)
+        settings = {  # under the names that VoteNet's data set config uses
+            "type2class": {name: label for label, name in enumerate(sizes.names)},
+            "type_mean_size": dict(zip(sizes.names, sizes.means, strict=True)),
+            "training_objects": dict(zip(sizes.names, sizes.counts, strict=True)),
+        }
+        write_json(folder / "votenet_classes.json", settings)
 
 
 def votes(points: Array, objects: Array) -> Array:
     """float64 [N, 10]: whether a point is in a box [K, 7], and three offsets to a box's centre."""
-    result, count = np.zeros((len(points), 10)), np.zeros(len(points), int)
+    result = np.zeros((len(points), 10))
+    count = np.zeros(len(points), int)  # of the boxes that each point is in so far
     for box in objects:
         x, y, z = offsets = box[:3, None] - points[:, :3].T
         cos, sin = np.cos(box[6]), np.sin(box[6])
@@ -23,20 +62,3 @@ def votes(points: Array, objects: Array) -> Array:
         count[rows] += 1
     result[:, 0] = count > 0
     return result
-
-
-def class_settings(sizes: ClassSizes) -> dict[str, Any]:
-    """Under the names that VoteNet's data set config uses."""
-    return {
-        "type2class": {name: label for label, name in enumerate(sizes.names)},
-        "type_mean_size": dict(zip(sizes.names, sizes.means, strict=True)),
-        "training_objects": dict(zip(sizes.names, sizes.counts, strict=True)),
-    }
-
-
-def write(folder: Path, id: int, scene: OfficialScene, points: Array) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    objects = scene.by_heading()
-    np.savez(folder / f"{id:06d}_pc.npz", pc=points)
-    np.save(folder / f"{id:06d}_bbox.npy", np.c_[objects[:, :6], -objects[:, 6], scene.labels])
-    np.savez_compressed(folder / f"{id:06d}_votes.npz", point_votes=votes(points, objects))

@@ -76,9 +76,7 @@ class ImageLoader(Loader):
         if Run.is_one(source):
             run = Run.of(source)
             run_id = run.manifest.id
-            run.require("crops")
-            run.entries(split)
-            source = run.folder / f"crops/{split}_{kind}"
+            source = run.crop_database(split, kind)
             config = run.manifest.config
             given = (given or config["images"]) | {"num_labels": len(run.manifest.classes)}
             given["extra_outputs"] = (

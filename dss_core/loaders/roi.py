@@ -1,21 +1,19 @@
 """Whole colour and HHA images with their regions, for the 2D stream."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Literal, Unpack
 
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.errors import DataError, StrPath
-from dss_core.formats import images, tensor
+from dss_core.errors import StrPath
 from dss_core.images import frames
 from dss_core.loaders.base import Arrays, StreamOptions
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.scenes import SceneLoader
-from dss_core.loaders.splits import NO_LABEL, RunSplit, open_split, pinned
+from dss_core.loaders.splits import NO_LABEL, open_split
 from dss_core.runs import Run
 
 
@@ -59,22 +57,8 @@ class ROILoader(SceneLoader):
         data = open_split(source, split, data_root)
         self._regions = data.regions()
         super().__init__(data, batch_size, training, **stream)
-        self._readers: dict[str, Callable[[int, Array], None]]
-        if isinstance(data, RunSplit):
-            self._order = order or data.run.manifest.config["rois"]["order"]
-            self._readers = {"image": self._read_color}
-            if hha:
-                data.run.require("hha")
-                self._readers["hha"] = partial(self._read_hha, data.run)
-        else:
-            self._order = order or "roi_align"
-            self._readers = {"image": partial(self._read_tensor, data.data_root)}
-            if hha:
-                if hha_root is None:
-                    raise ValueError(
-                        "a list needs hha_root, the folder of its HHA tensors, or hha=False"
-                    )
-                self._readers["hha"] = partial(self._read_tensor, pinned(hha_root))
+        self._readers = data.image_readers(hha, hha_root)
+        self._order = order or data.roi_order
         if box not in ("tight", "full") or self._order not in ("roi_align", "dss2016"):
             raise ValueError("box is tight or full, and order is roi_align or dss2016")
 
@@ -86,19 +70,6 @@ class ROILoader(SceneLoader):
         self._box = box
         self._rois_per_image = rois_per_image
         self._image_size = image_size
-
-    def _read_color(self, scene: int, out: Array) -> None:
-        frames.prepare(np.asarray(self._split.scene(scene, index=False).rgb), out)
-
-    def _read_hha(self, run: Run, scene: int, out: Array) -> None:
-        frames.prepare(images.read_rgb(run.folder / f"hha/{self.scene_names[scene]}.png"), out)
-
-    def _read_tensor(self, root: Path, scene: int, out: Array) -> None:
-        path = root / f"{self.scene_names[scene]}.tensor"
-        stored = tensor.read(path)[0][1]
-        if stored.shape[-3:] != out.shape or stored.size != out.size:
-            raise DataError(path, f"its shape is {list(stored.shape)}, not {list(out.shape)}")
-        out[...] = stored
 
     def _rois(self, place: int, scene: int, scale: float) -> dict[str, Array]:
         """The regions of the scene at `place` in the batch, with their labels and rows."""

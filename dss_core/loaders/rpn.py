@@ -18,7 +18,7 @@ from dss_core.loaders.box_batch import check_weights
 from dss_core.loaders.memory import Recycler
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.scenes import SceneLoader
-from dss_core.loaders.splits import RunSplit, open_split, pinned
+from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
 from dss_core.scene import Scene
 from dss_core.targets import room
@@ -75,17 +75,7 @@ class RPNLoader(SceneLoader):
         **stream: Unpack[StreamOptions],
     ) -> None:
         data = open_split(source, split, data_root)
-        if isinstance(data, RunSplit):
-            data.run.require("anchors")
-            self._anchor_root = data.run.folder / "rpn"
-            self._room_angles = np.array([entry.room_angle for entry in data.entries], np.float32)
-            anchors = data.run.manifest.anchors
-        elif anchor_root is None:
-            raise ValueError("a list needs anchor_root, the folder of its anchor files")
-        else:
-            data.read_scene_list()
-            self._anchor_root = pinned(anchor_root)
-            self._room_angles = np.full(len(data.records), np.nan, np.float32)
+        self._stored = data.anchors(anchor_root, anchors)
         super().__init__(data, batch_size, training, **stream)
         self._augment = augment
         if augment:
@@ -93,7 +83,7 @@ class RPNLoader(SceneLoader):
             self._objects = run.objects(split)
             self._trim_index = run.manifest.config["dataset"]["trim_index"]
 
-        self.anchors = AnchorGrid(anchors or AnchorOptions(offset="dss2016"))
+        self.anchors = AnchorGrid(self._stored.options)
         self.groups = size_groups(self.anchors.half_sizes) if groups is None else list(groups)
         self._dense = DenseTargets(
             shape=self.anchors.shape,
@@ -112,7 +102,7 @@ class RPNLoader(SceneLoader):
         self._memory = Recycler()
 
     def _read_anchors(self, scene: int) -> AnchorTargets:
-        path = self._anchor_root / f"{self.scene_names[scene]}.bin"
+        path = self._stored.files[scene]
         with reading(path):
             targets = anchor_bin.read(path)
             self.anchors.check(targets.index)
@@ -133,7 +123,7 @@ class RPNLoader(SceneLoader):
         numbers = self._scenes(epoch, steps[0])
         batch = self._dense.empty(len(numbers))
         volumes = self._memory.volumes(self._encoder, len(numbers), workers.gpu)
-        angles = self._room_angles[numbers]
+        angles = self._stored.room_angles[numbers]
         threads = max(workers.count // (self.batch_size * self.prefetch), 1)
 
         def fill(place: int) -> None:

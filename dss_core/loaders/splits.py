@@ -3,22 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
-from dss_core import tsdf
+from dss_core import folders, tsdf
 from dss_core.arrays import Array
 from dss_core.datasets import listed
 from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS
 from dss_core.errors import DataError, StrPath, reading
-from dss_core.formats import lists
+from dss_core.formats import lists, tensor
 from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.images import frames
 from dss_core.runs import Run
 from dss_core.scene import Scene
+from dss_core.targets.options import AnchorOptions
 from dss_core.targets.tables import BOX_TARGETS, PROPOSAL
 from dss_core.tsdf.volume_options import VolumeOptions
+
+ImageReader = Callable[[int, Array], None]  # fills float32 [3, H, W] for a scene
 
 LOADED = np.dtype([*BOX_TARGETS.descr, ("has_target", "?")])
 NO_LABEL = -100  # of an unlabelled scene's boxes; torch's losses ignore it by default
@@ -28,7 +33,7 @@ def pinned(path: StrPath) -> Path:
     """An absolute path that stays on the run that `latest` points at now."""
     path = Path(path).expanduser()
     # A run's files are links into the store, but others are found from their folder in the run.
-    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    return path.parent.resolve() / path.name if folders.is_file(path) else path.resolve()
 
 
 def fingerprint(*values: object) -> str:
@@ -53,6 +58,13 @@ class Regions:
     full: Array
 
 
+@dataclass(frozen=True)
+class Anchors:
+    options: AnchorOptions
+    files: list[Path]  # per scene
+    room_angles: Array  # per scene, in radians; NaN if unknown
+
+
 class Split(ABC):
     """The scenes that a loader goes through, in list order."""
 
@@ -61,6 +73,7 @@ class Split(ABC):
     labelled: Array  # bool, per scene
     classes: list[str]  # by label
     volumes: VolumeOptions
+    roi_order = "roi_align"
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -90,6 +103,14 @@ class Split(ABC):
     @abstractmethod
     def regions(self) -> list[Regions]: ...
 
+    @abstractmethod
+    def anchors(self, root: StrPath | None, options: AnchorOptions | None) -> Anchors:
+        """`root` and `options` are those of a list's anchor files."""
+
+    @abstractmethod
+    def image_readers(self, hha: bool, hha_root: StrPath | None) -> dict[str, ImageReader]:
+        """For "image", and if wanted "hha". `hha_root` is the folder of a list's HHA tensors."""
+
     def proposal_counts(self, starts: Array) -> Array:
         """How many of each scene's boxes are proposals. Boxes made from labels come after them."""
         return np.diff(starts)
@@ -117,6 +138,7 @@ class RunSplit(Split):
         self.labelled = np.array([entry.labelled for entry in self.entries])
         self.classes = run.manifest.classes
         self.volumes = VolumeOptions.of(run.manifest.config["tsdf"])
+        self.roi_order = run.manifest.config["rois"]["order"]
 
     @property
     def origin(self) -> str:
@@ -126,8 +148,7 @@ class RunSplit(Split):
         return self.run
 
     def scene(self, number: int, **parts: bool) -> Scene:
-        record = self.records[number]
-        return listed.read_scene(self.path / f"scenes/{record.name}.bin", record, **parts)
+        return self.run.scene(self.records[number].name, **parts)
 
     def boxes(self, options: BoxListOptions) -> Boxes:
         columns = self.run.boxes(self.name)
@@ -146,6 +167,23 @@ class RunSplit(Split):
         labels = np.split(columns["label"], columns["starts"][1:-1])
         pairs = np.split(columns["roi"], columns["starts"][1:-1])
         return [Regions(n, pair[:, 0], pair[:, 1]) for n, pair in zip(labels, pairs, strict=True)]
+
+    def anchors(self, root: StrPath | None, options: AnchorOptions | None) -> Anchors:
+        files = [self.run.anchor_file(entry.name) for entry in self.entries]
+        angles = np.array([entry.room_angle for entry in self.entries], np.float32)
+        return Anchors(self.run.manifest.anchors, files, angles)
+
+    def image_readers(self, hha: bool, hha_root: StrPath | None) -> dict[str, ImageReader]:
+        def read_color(scene: int, out: Array) -> None:
+            frames.prepare(np.asarray(self.scene(scene, index=False).rgb), out)
+
+        def read_hha(scene: int, out: Array) -> None:
+            frames.prepare(self.run.hha(self.records[scene].name), out)
+
+        if not hha:
+            return {"image": read_color}
+        self.run.require("hha")
+        return {"image": read_color, "hha": read_hha}
 
     def proposal_counts(self, starts: Array) -> Array:
         added = np.flatnonzero(self.run.boxes(self.name)["source"] != PROPOSAL)
@@ -173,8 +211,31 @@ class OriginalList(Split):
         record = self.records[number]
         return listed.read_scene(listed.scene_path(self.data_root, record.name), record, **parts)
 
-    def read_scene_list(self) -> None:
+    def anchors(self, root: StrPath | None, options: AnchorOptions | None) -> Anchors:
+        if root is None:
+            raise ValueError("a list needs anchor_root, the folder of its anchor files")
         self._use(lists.read_scene_list(self.path))
+        folder = pinned(root)
+        files = [folder / f"{name}.bin" for name in self.scene_names]
+        angles = np.full(len(files), np.nan, np.float32)
+        return Anchors(options or AnchorOptions(offset="dss2016"), files, angles)
+
+    def image_readers(self, hha: bool, hha_root: StrPath | None) -> dict[str, ImageReader]:
+        readers: dict[str, ImageReader] = {"image": partial(self._read_tensor, self.data_root)}
+        if hha:
+            if hha_root is None:
+                raise ValueError(
+                    "a list needs hha_root, the folder of its HHA tensors, or hha=False"
+                )
+            readers["hha"] = partial(self._read_tensor, pinned(hha_root))
+        return readers
+
+    def _read_tensor(self, root: Path, scene: int, out: Array) -> None:
+        path = root / f"{self.records[scene].name}.tensor"
+        stored = tensor.read(path)[0][1]
+        if stored.shape[-3:] != out.shape or stored.size != out.size:
+            raise DataError(path, f"its shape is {list(stored.shape)}, not {list(out.shape)}")
+        out[...] = stored
 
     def boxes(self, options: BoxListOptions) -> Boxes:
         file = lists.BoxListFile(self.path, options)
@@ -208,11 +269,9 @@ class OriginalList(Split):
         self.labelled = np.ones(len(records), bool)
 
 
-def open_split(
-    source: StrPath | Run, name: str, data_root: StrPath | None
-) -> RunSplit | OriginalList:
+def open_split(source: StrPath | Run, name: str, data_root: StrPath | None) -> Split:
     """A run's split, or with `data_root` the list at `source`."""
-    if isinstance(source, Run) or not pinned(source).is_file():
+    if isinstance(source, Run) or Run.is_one(source) or not folders.is_file(pinned(source)):
         split = RunSplit(Run.of(source), name)
         if data_root is None:
             return split

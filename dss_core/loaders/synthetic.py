@@ -7,9 +7,9 @@ from typing import Any, Unpack
 import msgspec
 import numpy as np
 
-from dss_core import boxes, seeds
+from dss_core import boxes, folders, seeds
 from dss_core.arrays import Array
-from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS, class_labels
+from dss_core.datasets.sample import CLASSES, TRAINING_SPLITS, Classes
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import mesh_list
 from dss_core.loaders.base import Arrays, Draws, Loader, StreamOptions, check_counts
@@ -100,7 +100,7 @@ class SyntheticLoader(Loader):
         source = pinned(source) if source else None
         self.class_names = ["background", *(classes or CLASSES)]
         known = dict(options["heights"])
-        if source is not None and source.is_file():
+        if source is not None and folders.is_file(source):
             found, labels = self._read_list(source, data_root, known)
         else:
             if source:
@@ -108,7 +108,7 @@ class SyntheticLoader(Loader):
             else:
                 found = catalogue.procedural({split: per_class or 20})
             found = [mesh for mesh in found if mesh.split == split]
-            every = class_labels([mesh.category for mesh in found], self.class_names[1:], aliases)
+            every = Classes(self.class_names[1:], aliases).labels_of([m.category for m in found])
             found = [mesh for mesh, label in zip(found, every, strict=True) if label]
             labels = every[every > 0].tolist()
         if not found:

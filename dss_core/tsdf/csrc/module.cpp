@@ -118,6 +118,9 @@ NB_MODULE(_native, m) {
   m.def("encode", dss::encode, "out"_a.noconvert(), "scenes"_a.noconvert(), "boxes"_a,
         "scene_index"_a, "encoding"_a, "dss2016"_a, "scale"_a, "threads"_a, "stream"_a);
   m.def("instruction_set", dss::cpu_instruction_set);
+#ifdef DSS_SOURCES
+  m.attr("sources") = DSS_SOURCES;
+#endif
 #ifdef DSS_WITH_CUDA
   m.attr("with_cuda") = true;
 #else

@@ -3,3 +3,5 @@
 nolock: true
 rerun-incomplete: true
 scheduler: greedy
+# All but source-cache, which Snakemake would keep in the home folder; that may not be writable.
+shared-fs-usage: [persistence, input-output, software-deployment, sources, storage-local-copies]

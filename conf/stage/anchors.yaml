@@ -1,0 +1,2 @@
+anchors:
+  _target_: dss_core.stages.anchors.Anchors

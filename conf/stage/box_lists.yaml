@@ -1,0 +1,2 @@
+box_lists:
+  _target_: dss_core.stages.box_lists.BoxLists

@@ -1,0 +1,2 @@
+boxes:
+  _target_: dss_core.stages.boxes.Boxes

@@ -1,0 +1,2 @@
+class_heights:
+  _target_: dss_core.stages.meshes.ClassHeights

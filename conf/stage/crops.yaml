@@ -1,0 +1,2 @@
+crops:
+  _target_: dss_core.stages.crops.Crops

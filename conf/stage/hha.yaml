@@ -1,0 +1,2 @@
+hha:
+  _target_: dss_core.stages.hha.Hha

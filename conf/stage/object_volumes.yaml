@@ -1,0 +1,2 @@
+object_volumes:
+  _target_: dss_core.stages.volumes.ObjectVolumes

@@ -1,0 +1,2 @@
+proposal_volumes:
+  _target_: dss_core.stages.volumes.ProposalVolumes

@@ -1,0 +1,2 @@
+scene_lists:
+  _target_: dss_core.stages.scene_lists.SceneLists

@@ -1,0 +1,2 @@
+scene_volumes:
+  _target_: dss_core.stages.volumes.SceneVolumes

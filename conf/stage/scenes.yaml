@@ -1,0 +1,2 @@
+scenes:
+  _target_: dss_core.stages.scenes.Scenes

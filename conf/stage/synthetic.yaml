@@ -1,0 +1,2 @@
+synthetic:
+  _target_: dss_core.stages.synthetic.Synthetic

@@ -1,0 +1,2 @@
+v2_labels:
+  _target_: dss_core.stages.v2_files.V2Labels

@@ -1,0 +1,168 @@
+"""From Hydra overrides to a checked, frozen Config."""
+
+import difflib
+import re
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from dss_core import folders, runs
+from dss_core.cli import BUNDLE, overrides
+from dss_core.config import Config
+from dss_core.datasets.base import Dataset
+from dss_core.engine import plugins
+from dss_core.engine.request import Request
+from dss_core.errors import DataError, Refusal, reading
+from dss_core.options import is_path_option
+from dss_core.stages.base import Stage
+from dss_core.targets.options import AnchorOptions
+
+CONF = BUNDLE / "conf"
+
+
+class Composer:
+    """Composes the runs of one command.
+
+    Two overrides are ours, not Hydra's: `config_dir=FOLDER` adds a folder of config groups, and
+    `config=FILE` starts from a run's config.yaml instead of the defaults.
+    """
+
+    def __init__(self, typed: Iterable[str], sweep: bool = False) -> None:
+        own: dict[str, list[Path]] = {"config_dir": [], "config": []}
+        others = []
+        for override in typed:
+            key, _, value = override.partition("=")
+            if key in own:
+                own[key].append(Path(value.strip("'\"")).expanduser().resolve())
+            else:
+                others.append(override)
+        self.folders = [CONF, *own["config_dir"]]
+        self.overrides = overrides.for_hydra(others, sweep)
+        self._search_path = []
+        for folder in own["config_dir"]:
+            folders.require(folder)
+            self._search_path.append(overrides.quoted(f"file://{folder}"))
+        # An outside class may lie where the command starts, or in or beside its config folder.
+        beside = [place for folder in own["config_dir"] for place in (folder, folder.parent)]
+        sys.path += [str(place) for place in (*beside, Path.cwd()) if str(place) not in sys.path]
+        self.primary = "config"
+        for path in own["config"][-1:]:
+            self._start_from(path)
+
+    def with_search_path(self, point: list[str]) -> list[str]:
+        return [f"hydra.searchpath=[{','.join(self._search_path)}]"] * bool(
+            self._search_path
+        ) + point
+
+    def request(self, point: list[str] | None = None, place: Callable[[str], str] = str) -> Request:
+        """The run of all overrides, or of one `point` of a sweep. `place` moves its output."""
+        return self.freeze(self._compose(self.overrides if point is None else point), place)
+
+    def _compose(self, point: list[str]) -> DictConfig:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            try:
+                return hydra.compose(self.primary, self.with_search_path(point))
+            except MissingConfigException as error:
+                choices = ", ".join(name for name in error.options or () if name[0] != "_")
+                missing = overrides.as_typed(error.missing_cfg_file)
+                raise Refusal(f"no config {missing}; choose from {choices}") from None
+            except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+                raise Refusal(_explain(overrides.as_typed(str(error)))) from None
+
+    def _start_from(self, path: Path) -> None:
+        """Make a run's saved options the primary config. Options newer than it get defaults."""
+        path = path / runs.CONFIG if folders.is_folder(path) else path
+        with reading(path):
+            try:
+                saved = yaml.safe_load(path.read_bytes())
+            except yaml.YAMLError as error:
+                raise ValueError(" ".join(str(error).split())) from error
+        if not isinstance(saved, dict) or not isinstance(saved.get("dataset"), dict):
+            raise DataError(path, f"it is not a run's {runs.CONFIG}")
+        choices = [] if "_target_" in saved["dataset"] else _choices_of_format_1(saved)
+        defaults = self._compose(choices)
+        OmegaConf.set_struct(defaults, False)
+        if not choices:
+            defaults.dataset = {}
+        groups = sorted(folder.name for folder in CONF.iterdir() if folder.is_dir())
+        choosable = {"defaults": ["_self_", *({group: None} for group in groups)]}
+        self.primary = "repeated"
+        ConfigStore.instance().store(self.primary, OmegaConf.merge(defaults, saved, choosable))
+
+    def freeze(self, composed: DictConfig, place: Callable[[str], str] = str) -> Request:
+        """Check the composed options, and make their paths absolute."""
+        try:
+            resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+        except MissingMandatoryValue as error:
+            raise Refusal(f"{error.full_key} must be given") from None
+        except OmegaConfBaseException as error:
+            raise Refusal(" ".join(str(error).split())) from None
+        values = overrides.as_typed(resolved)
+        if isinstance(values["output"], str) and not values["output"].startswith("~"):
+            values["output"] = place(values["output"])
+        values = _with_absolute_paths(values)
+        _fill_scene_volume_with_anchors(values)
+        values["dataset"] = plugins.build(values["dataset"], Dataset, "dataset")
+        for group in ("export", "stage"):
+            if not isinstance(chosen := values[group], dict) or "_target_" in chosen:
+                raise Refusal(f"{group}: a file's options must stand below a key, which names it")
+            values[group] = {k: plugins.build(v, Stage, f"{group}.{k}") for k, v in chosen.items()}
+        return Request(plugins.convert(values, Config), self.folders)
+
+
+def _choices_of_format_1(saved: dict[str, Any]) -> list[str]:
+    """Format 1 names no classes, and has a value for every export. This takes those values out of
+    `saved`, and returns the group choices that they stand for."""
+    exports = {name: value for name, value in saved.pop("export", {}).items() if value}
+    saved["export"] = {name: value for name, value in exports.items() if isinstance(value, dict)}
+    return [f"dataset={saved['dataset'].get('kind')}", f"export=[{','.join(exports)}]"]
+
+
+def _fill_scene_volume_with_anchors(values: Any) -> None:
+    """Give the anchors' origin and shape, where they are null."""
+    # With a bad value this does what it can, and the schema then names the value.
+    with suppress(ArithmeticError, KeyError, TypeError, ValueError):
+        anchors = values["anchors"]
+        volume = values["tsdf"]["scene"]
+        unset = [key for key in ("origin", "shape") if anchors[key] is None]
+        anchors |= {key: getattr(AnchorOptions(), key) for key in unset}
+        filling = {
+            "origin": [
+                round(c - h, 9) for c, h in zip(volume["centre"], volume["half"], strict=True)
+            ],
+            "shape": [int(2 * half / anchors["step"] + 1e-6) + 1 for half in volume["half"]],
+        }
+        anchors |= {key: filling[key] for key in unset}
+
+
+def _with_absolute_paths(values: Any, key: str = "") -> Any:
+    if isinstance(values, dict):
+        return {name: _with_absolute_paths(item, f"{key}.{name}") for name, item in values.items()}
+    if is_path_option(key) and isinstance(values, str) and values:
+        return str(Path(values).expanduser().resolve())
+    return values
+
+
+def _explain(message: str) -> str:
+    unknown = re.match(r"Could not override '(.*?)'\.", message)
+    if unknown is None:
+        return " ".join(message.split())
+    option = unknown[1]
+    names = {name for name, _ in plugins.schema(Config)} | {"experiment"}
+    for path in CONF.glob("dataset/*.yaml"):
+        values = yaml.safe_load(path.read_bytes())
+        names |= {f"dataset.{name}" for name in values.get("dataset", values)}
+    group = option.partition(".")[0]
+    if option in names or group in ("export", "stage"):
+        return f"{option} is not an option of the chosen {group}; set {group}=... too"
+    close = difflib.get_close_matches(option, sorted(names), n=1)
+    return f"unknown option {option}" + (f"; did you mean {close[0]}?" if close else "")

@@ -1,0 +1,168 @@
+"""What the workflow asks of a data set."""
+
+import copy
+from collections.abc import Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from dss_core.arrays import Array
+from dss_core.datasets.sample import SPLITS, TRAINING_SPLITS, Classes, ClassNames, Sample
+from dss_core.errors import Refusal, StrPath
+from dss_core.formats import images, numeric
+from dss_core.options import is_path_option
+
+if TYPE_CHECKING:
+    from dss_core.stages.work import Input
+
+_USUAL_PIXELS = 530 * 730
+_MEASURED_SCENES = 16
+
+
+class Item(Struct, frozen=True):
+    """A raw scene or mesh, as it was found. Its files and details decide what is read from it."""
+
+    name: str  # a relative path, such as "kitchen/0007"
+    split: str = "all"  # train, val, test, or all, which is trained on
+    id: int = 0  # from 1; by default its place among the items
+    files: Mapping[str, StrPath] = {}  # every file that is read, by role
+    details: dict[str, Any] = {}  # plain values that reading needs
+    folder: StrPath = ""  # where a table of failures names its files from
+
+    @property
+    def training(self) -> bool:
+        return self.split in TRAINING_SPLITS
+
+
+class Inventory(Struct, frozen=True):
+    """The raw scenes or meshes of a run."""
+
+    items: list[Item]
+    absent: int = 0  # named by split files, but not there
+    unlisted: list[str] = []  # there, but in no split or of no listed class
+    family: str = ""  # inventories of one family keep their shard count in an output folder
+    pixels: float = 0  # of a typical scene, for estimating disk
+
+
+class Dataset(Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
+    """A kind of raw data. Its fields are its options, and a Hydra file names it by `_target_`.
+
+    `read` is not given the options that are paths or are in `find_only`. All others are part of
+    each scene's key, so changing one converts the scenes again.
+    """
+
+    kind: str = ""
+    classes: ClassNames
+    aliases: dict[str, str]
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    trim_index: bool
+
+    find_only: ClassVar[tuple[str, ...]] = ()
+
+    if TYPE_CHECKING:
+        inputs: dict[str, Input]  # while reading: what the stages in `needs` made
+
+    def find(self) -> list[Item] | Inventory:
+        """The scenes, without opening them. This runs before every run, so it should be quick."""
+        raise NotImplementedError
+
+    def read(self, item: Item) -> Sample:
+        """One scene. Raise `DataError` for a file that is damaged."""
+        raise NotImplementedError
+
+    def read_filled_depth(self, item: Item, shape: tuple[int, ...]) -> Array | None:
+        """Hole-filled depth [H, W] in metres for HHA, if the data set has its own."""
+        return None
+
+    def color_file(self, item: Item) -> Path | None:
+        """The image that is the scene's colour as it stands, which exports can then copy."""
+        return None
+
+    def needs(self) -> tuple[str, ...]:
+        """The stages that must run before a scene can be read."""
+        return ()
+
+    def has(self, stage: str) -> bool:
+        """Whether the raw data holds what such a stage reads, needed or not."""
+        return stage in self.needs()
+
+    def protected(self) -> list[Path]:
+        """The folders that must never be written to."""
+        root = getattr(self, "root", None)
+        return [Path(root)] if root else []
+
+    def pixels(self, item: Item) -> int:
+        """About how many pixels a scene has."""
+        with suppress(KeyError, OSError, ValueError):  # a damaged scene is reported by its job
+            path = Path(item.files["depth"])
+            if path.suffix.lower() == ".npy":
+                return numeric.read_npy(path).size
+            height, width = images.claimed_size(path.read_bytes())
+            return height * width
+        return _USUAL_PIXELS
+
+    @property
+    def class_list(self) -> Classes:
+        return Classes(self.classes, self.aliases)
+
+    def inventory(self) -> Inventory:
+        """What `find` gives, numbered, and less what `include` and `exclude` leave out."""
+        found = self.find()
+        found = found if isinstance(found, Inventory) else Inventory(list(found))
+        root = getattr(self, "root", "")
+        if not found.items:
+            raise Refusal(f"dataset: no scene was found in {root or 'it'}")
+        items = []
+        for place, item in enumerate(found.items, 1):
+            if item.split not in SPLITS:
+                raise ValueError(f"{item.name}'s split {item.split!r} is not one of {SPLITS}")
+            if self._includes(item.name):
+                items.append(replace(item, id=item.id or place, folder=item.folder or root))
+        if not items:
+            raise Refusal("dataset.include and dataset.exclude leave no scene")
+        measured = items[:: -(-len(items) // _MEASURED_SCENES)]
+        pixels = sum(map(self.pixels, measured)) / len(measured)
+        return replace(found, items=items, family=type(self).__name__, pixels=pixels)
+
+    def _includes(self, name: str) -> bool:
+        if any(fnmatchcase(name, pattern) for pattern in self.exclude):
+            return False
+        return not self.include or any(fnmatchcase(name, pattern) for pattern in self.include)
+
+    def reader(self) -> "Reader":
+        return Reader(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in type(self).__struct_fields__:
+            raise AttributeError(
+                f"the option {name} is for find() alone, since it is in no key; "
+                "put what read() needs of it in the item's files or details"
+            )
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+
+class Reader:
+    """A data set among a stage's params. Only the options that reading sees are in the key."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+        withheld = {*Dataset.__struct_fields__, *dataset.find_only}
+        self.options = {
+            name: value
+            for name, value in asdict(dataset).items()
+            if name not in withheld and not is_path_option(name) and not isinstance(value, Path)
+        }
+        self.kind = type(dataset)
+
+    def open(self, inputs: "dict[str, Input]") -> Dataset:
+        """The data set, without its other options."""
+        dataset = copy.copy(self._dataset)
+        for name in set(dataset.__struct_fields__) - set(self.options):
+            delattr(dataset, name)
+        dataset.inputs = inputs
+        return dataset

@@ -1,0 +1,142 @@
+"""Making one entry of the store, and making sure that it holds what its key says."""
+
+import logging
+import platform
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from dss_core.datasets.base import Item
+from dss_core.engine import device
+from dss_core.engine.code import Code, CodeReader
+from dss_core.engine.graph import Step
+from dss_core.engine.hashing import checksum, state_of
+from dss_core.engine.store import Maker, Store
+from dss_core.engine.ticket import Ticket
+from dss_core.errors import Refusal, StrPath
+from dss_core.stages.base import Stage
+from dss_core.stages.work import WHOLE, Input, Work
+
+_REPORT_SECONDS = 0.5
+
+log = logging.getLogger("dss")
+
+
+@dataclass
+class Job:
+    """All that one process needs to make one entry."""
+
+    step: Step
+    shard: int
+    key: str
+    stage: Stage
+    params: Any
+    items: list[Item]  # as the stage sees them
+    inputs: dict[str, list[str]]  # keys, by step
+    filters: list[str]  # the inputs that must hold a scene for this job to take it
+    checksums: dict[str, str]  # of the files that its items name, by path
+    option_files: dict[str, str]  # likewise, of those that its options name
+    code: Code
+
+
+def changed(path: StrPath) -> Refusal:
+    return Refusal(f"{path} changed during the run; run it again")
+
+
+@contextmanager
+def as_planned(code: Code, store: Store) -> Iterator[None]:
+    """Refuse work whose code is not what its key was made from, before it or after it."""
+    now = CodeReader(store.internal / "code").of(code.modules)
+    if now.key != code.key:
+        edited = [path for path, state in now.files.items() if state != code.files.get(path)]
+        raise changed(edited[0] if edited else "the code")
+    yield
+    # Even an edit that was undone may have been imported in between.
+    for path, state in now.files.items():
+        if state_of(Path(path).stat()) != state:
+            raise changed(path)
+
+
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    """Of Python, dss-core and those `libraries` that this process has imported."""
+    found = {"python": platform.python_version(), "dss-core": metadata.version("dss-core")}
+    for name in filter(sys.modules.__contains__, libraries):
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = str(vars(sys.modules[name]).get("__version__") or metadata.version(name))
+    return found
+
+
+def open_inputs(store: Store, keys: dict[str, list[str]]) -> dict[str, Input]:
+    return {name: Input([store.entry(name, key) for key in keys[name]]) for name in keys}
+
+
+@dataclass
+class Build:
+    job: Job
+    device: str  # cpu; cuda; or auto, for a GPU if this machine has one that works
+
+    def perform(self, store: Store, ticket: Ticket, threads: int) -> str:
+        """Returns the content of the job's marker."""
+        job = self.job
+        start = time.monotonic()
+        ticket.report(0, 0)
+
+        def fill(folder: Path) -> Maker:
+            with as_planned(job.code, store), device.claimed(self.device, store, job.shard) as gpu:
+                work = self._work(store, folder, threads, gpu)
+                work.finished = _Watcher(job, ticket, start)
+                if job.step.gathers:
+                    work.keep(WHOLE, job.stage.gather(work.scenes(), job.params, folder))
+                else:
+                    job.stage.run_shard(work)
+                work.save()
+                _check_files(job.option_files, job.option_files)
+            for failure in work.failures:
+                log.info("%s: %s: %s", failure.name, failure.file, failure.cause)
+            return Maker("cuda" if gpu else "cpu", job.code.key, versions(job.code.libraries))
+
+        made = store.build(job.step.name, job.key, fill, again=ticket.forced.exists())
+        log.info("%s %s", "made" if made else "found", store.entry(job.step.name, job.key))
+        ticket.report(len(job.items), time.monotonic() - start)
+        return ""
+
+    def _work(self, store: Store, folder: Path, threads: int, gpu: str | None) -> Work:
+        job = self.job
+        inputs = open_inputs(store, job.inputs)
+        return Work(
+            items=[i for i in job.items if all(i.name in inputs[name] for name in job.filters)],
+            params=job.params,
+            inputs=inputs,
+            folder=folder,
+            gathered=job.step.follows or "",
+            threads=threads,
+            device=gpu,
+        )
+
+
+class _Watcher:
+    """Called after each scene: checks its raw files, and reports progress."""
+
+    def __init__(self, job: Job, ticket: Ticket, start: float) -> None:
+        self._checksums = job.checksums
+        self._ticket = ticket
+        self._start = self._reported = start
+        self._done = 0
+
+    def __call__(self, item: Item) -> None:
+        _check_files(map(str, item.files.values()), self._checksums)
+        self._done += 1
+        if (now := time.monotonic()) - self._reported > _REPORT_SECONDS:
+            self._ticket.report(self._done, now - self._start)
+            self._reported = now
+
+
+def _check_files(paths: Iterable[str], planned: dict[str, str]) -> None:
+    for path in paths:
+        if checksum(path) != planned[path]:
+            raise changed(path)

@@ -1,0 +1,68 @@
+"""One job in one process: `python -m dss_core.engine.job TICKET MARKER THREADS LOG`."""
+
+import logging
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+from dss_core.engine import ticket
+from dss_core.engine.locks import locked
+from dss_core.engine.store import Store
+from dss_core.errors import DataError, Refusal
+
+log = logging.getLogger("dss")
+
+
+def _find_a_cache(store: Store) -> None:
+    """Numba and Matplotlib keep files in the home folder, which may not be writable."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+    existing = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))  # noqa: PTH110
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        os.environ["XDG_CACHE_HOME"] = str(store.internal / "cache")
+        os.environ.setdefault("MPLCONFIGDIR", str(store.internal / "cache/matplotlib"))
+
+
+def _run(own: ticket.Ticket, marker: Path, threads: int) -> None:
+    output, data = ticket.load(own.path.read_bytes())
+    store = Store(Path(output))
+    _find_a_cache(store)
+    # Held by every job, so that `dss clean` sees one that has outlived its run.
+    with locked(store.lock("store"), shared=True):
+        content = ticket.load(data).perform(store, own, threads)
+    marker.write_text(content)
+
+
+def main(ticket_file: str, marker: str, threads: str, log_file: str) -> int:
+    own = ticket.Ticket(Path(ticket_file))
+    own.refusal.unlink(missing_ok=True)  # of an earlier attempt
+    log_path = Path(log_file).resolve()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up
+    try:
+        log.addHandler(logging.FileHandler(log_path))
+        log.setLevel(logging.INFO)
+        _run(own, Path(marker), int(threads))
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (Refusal, DataError, OSError) as error:
+        log.info("failed", exc_info=True)
+        message = str(error)
+    except Exception as error:
+        log.info("failed", exc_info=True)
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = " ".join(line.strip() for line in traceback.format_exception_only(error))
+        message = (
+            f"{own.path.parent.name} failed at {place.filename}:{place.lineno}: {cause}\n"
+            f"  The traceback is in {log_path}"
+        )
+    try:
+        own.refusal.write_text(message)
+    except OSError:  # the disk may be full
+        print(f"dss: {message}", file=sys.stderr)
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

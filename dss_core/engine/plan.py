@@ -1,0 +1,189 @@
+"""Turns a request into jobs, each with the key of the store entry that it makes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from dss_core import folders
+from dss_core.datasets.base import Inventory, Item, Reader
+from dss_core.engine.build import Job
+from dss_core.engine.code import Code, CodeReader
+from dss_core.engine.graph import Step
+from dss_core.engine.hashing import FileCache, checksum, key_of
+from dss_core.engine.locks import locked
+from dss_core.engine.request import Request
+from dss_core.engine.store import Store
+from dss_core.errors import Refusal
+from dss_core.formats import binary
+from dss_core.runs import FORMAT_VERSION
+from dss_core.stages.base import Stage
+
+# Enough work for a job to be worth a process, and little enough to redo for one changed scene.
+_ITEMS_PER_SHARD = 200
+_MOST_SHARDS = 128
+_MANIFEST_CODE = ["dss_core.stages.manifest"]
+_REPORT_CODE = ["dss_core.viz.report"]
+
+
+@dataclass
+class Plan:
+    id: str
+    request: Request
+    jobs: list[Job]  # each after those that it needs
+    fingerprints: dict[str, dict[str, str]]  # of the raw files, by inventory and item
+    code: Code  # that writes the manifest
+    report_key: str  # of the code that draws the report; empty without a report
+
+    @property
+    def entries(self) -> dict[str, list[str]]:
+        """The keys, by step."""
+        keys = defaultdict(list)
+        for job in self.jobs:
+            keys[job.step.name].append(job.key)
+        return dict(keys)
+
+
+class _Planner:
+    def __init__(self, request: Request, store: Store) -> None:
+        self.request = request
+        self.store = store
+        self.files = FileCache(store.internal / "checksums", checksum, str)
+        self.code = CodeReader(store.internal / "code")
+        self.checksum = cache(self.files.of)
+        self.shards = cache(self._shards)
+        self.jobs: dict[str, dict[int, Job]] = {}  # by step and shard
+        self.steps: dict[str, Step] = {}
+
+    def add(self, step: Step) -> None:
+        config = self.request.config
+        stage = self.request.stage(step.stage)
+        inventory = self.request.inventory(step.stage)
+        params = stage.params(config)
+        modules = sorted({kind.__module__ for kind in stage.code(config)})
+        code = self.code.of(modules)
+        settings, option_files = self._settings_key(step, stage, params)
+        # Another step's shards hold this one's scenes if both work through the same items.
+        aligned = [
+            name
+            for name in step.needs
+            if not self.steps[name].gathers
+            and self.request.stage(self.steps[name].stage).over == stage.over
+        ]
+        if step.gathers:
+            parts = {0: [Item(item.name, item.split, item.id) for item in inventory.items]}
+        else:
+            shards = self.shards(stage.over).items()
+            parts = {shard: [stage.view(item, config) for item in own] for shard, own in shards}
+
+        self.steps[step.name] = step
+        self.jobs[step.name] = {}
+        for shard, items in parts.items():
+            inputs = {}
+            for name, whole in step.needs.items():
+                own_shard = name in aligned and not (whole or step.gathers)
+                needed = [self.jobs[name][shard]] if own_shard else self.jobs[name].values()
+                inputs[name] = [job.key for job in needed]
+            paths = (str(path) for item in items for path in item.files.values())
+            checksums = {path: self.checksum(path) for path in paths}
+            seen = [(i.name, i.split, i.id, self.contents(i), i.details) for i in items]
+            key = key_of(step.name, code.key, settings, seen, inputs, encode_other=_plain)
+            self.jobs[step.name][shard] = Job(
+                step=step,
+                shard=shard,
+                key=key,
+                stage=stage,
+                params=params,
+                items=items,
+                inputs=inputs,
+                filters=aligned,
+                checksums=checksums,
+                option_files=option_files,
+                code=code,
+            )
+
+    def contents(self, item: Item) -> dict[str, str]:
+        """The checksums of an item's files, by role."""
+        return {role: self.checksum(str(path)) for role, path in item.files.items()}
+
+    def _settings_key(self, step: Step, stage: Stage, params: Any) -> tuple[str, dict[str, str]]:
+        """The key of a stage's options and params, and the files that they name."""
+        named = {}
+
+        def encode_other(value: Any) -> Any:
+            if not isinstance(value, Path):
+                return _plain(value)
+            names = folders.files_below(value) if folders.is_folder(value) else [""]
+            checksums = {name: self.checksum(str(value / name)) for name in names}
+            named.update({str(value / name): checksums[name] for name in names})
+            return checksums
+
+        try:
+            return key_of(type(stage), stage, params, encode_other=encode_other), named
+        except TypeError as error:
+            raise Refusal(f"the params of the stage {step.stage}: {error}") from None
+
+    def _shards(self, over: str) -> dict[int, list[Item]]:
+        """The shards that have any items. Adding an item moves no other."""
+        inventory = self.request.inventories[over]
+        count = _shard_count(self.store, inventory.family or over, len(inventory.items))
+        shards = defaultdict(list)
+        for item in sorted(inventory.items, key=lambda item: item.name):
+            shards[xxhash.xxh3_64_intdigest(item.name.encode()) % count].append(item)
+        return dict(sorted(shards.items()))
+
+    def fingerprints(self, inventory: Inventory) -> dict[str, str]:
+        return {
+            item.name: key_of(self.contents(item), item.details, encode_other=_plain)
+            for item in inventory.items
+        }
+
+
+def plan(request: Request, steps: list[Step]) -> Plan:
+    config = request.config
+    planner = _Planner(request, Store(Path(config.output)))
+    for step in steps:
+        planner.add(step)
+    inventories = request.inventories
+    made = Plan(
+        id="",
+        request=request,
+        jobs=[job for by_shard in planner.jobs.values() for job in by_shard.values()],
+        fingerprints={over: planner.fingerprints(found) for over, found in inventories.items()},
+        code=planner.code.of(_MANIFEST_CODE),
+        report_key=planner.code.of(_REPORT_CODE).key if config.report else "",
+    )
+    planner.files.save()
+    planner.code.cache.save()
+    options = config.as_values() | {"device": None, "check_disk": None}
+    left_out = {over: (found.absent, found.unlisted) for over, found in inventories.items()}
+    made.id = key_of(FORMAT_VERSION, made.code.key, options, made.entries, left_out)[:12]
+    return made
+
+
+def _plain(value: Any) -> Any:
+    """For a key, what JSON has no form for."""
+    if isinstance(value, Reader):
+        return value.kind, value.options
+    if isinstance(value, type):
+        return f"{value.__module__}.{value.__qualname__}"
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be in a key; use plain values")
+
+
+def _shard_count(store: Store, family: str, size: int) -> int:
+    """A power of two. It is kept for the output folder until the data outgrows it eightfold."""
+    suited = min(1 << (max(size - 1, 0) // _ITEMS_PER_SHARD).bit_length(), _MOST_SHARDS)
+    path = store.internal / "shards" / family
+    with locked(store.lock("shards")):
+        kept = int(path.read_text()) if path.exists() else 0
+        if suited < 8 * kept:
+            return kept
+        with binary.replacing(path) as file:
+            file.write(b"%d" % suited)
+    return suited

@@ -1,1 +1,0 @@
-"""The workflow: configuration, planning, the store, the stages and the command line."""

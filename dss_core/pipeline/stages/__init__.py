@@ -1,1 +1,0 @@
-"""One function per stage; each fills the folder of one store entry."""

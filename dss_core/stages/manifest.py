@@ -1,0 +1,131 @@
+"""A finished run's own files: its options, its manifest and its figures."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from dss_core import runs, summary
+from dss_core.datasets.base import Inventory
+from dss_core.datasets.sample import TRAINING_SPLITS, Classes
+from dss_core.errors import Refusal
+from dss_core.stages import listing
+from dss_core.stages.anchor_sizes import with_fitted_sizes
+from dss_core.stages.base import Stage
+from dss_core.stages.facts import AnchorFacts, BoxFacts
+from dss_core.stages.work import StageScene, Work, failure_table
+
+if TYPE_CHECKING:
+    from dss_core.config import Config
+
+_MOST_OTHER_NAMES = 30
+
+
+def run_files(
+    config: "Config",
+    work: Work,
+    stages: list[Stage],
+    inventories: dict[str, Inventory],
+    fingerprints: dict[str, dict[str, str]],
+    provenance: dict[str, Any],
+) -> dict[str, bytes]:
+    """The files by name.
+
+    Args:
+        work: has every stage as an input, and the run's failures.
+        fingerprints: of the raw files, by inventory and item.
+        provenance: the manifest's fields that say how the run was made.
+    """
+    raw_scenes = inventories.get("scenes", Inventory([]))
+    raw_meshes = inventories.get("meshes", Inventory([]))
+    work.items = [item for item in raw_scenes.items if item.name in work.inputs.get("scenes", ())]
+    if raw_scenes.items and "scenes" in work.inputs and not work.items:
+        raise Refusal(failure_table(work.failures, "No scene is left."))
+    scenes = listing.in_list_order(work.scenes())
+    counts = Counter(scene.item.split for scene in scenes)
+    manifest = runs.Manifest(
+        **provenance,
+        format_version=runs.FORMAT_VERSION,
+        config=config.as_values(),
+        anchors=with_fitted_sizes(config.anchors, work),
+        export_labels={},
+        stages=list(work.inputs),
+        classes=["background", *config.dataset.classes],
+        splits={
+            split: runs.Split(count, split in TRAINING_SPLITS, config.lists.held_by(split))
+            for split, count in sorted(counts.items())
+        },
+        absent=raw_scenes.absent,
+        unlisted=raw_scenes.unlisted + raw_meshes.unlisted,
+        unlabelled=[scene.name for scene in scenes if not scene.info.labelled],
+        failed=msgspec.to_builtins(work.failures),
+        scenes=[_entry(scene, fingerprints["scenes"][scene.name]) for scene in scenes],
+        meshes=[
+            runs.MeshEntry(
+                item.name, item.split, item.details["label"], fingerprints["meshes"][item.name]
+            )
+            for item in raw_meshes.items
+            if item.name in work.inputs.get("synthetic", ())
+        ],
+        left_out_objects={s.name: list(s.info.left_out) for s in scenes if s.info.left_out},
+    )
+    for stage in stages:
+        stage.describe(config, work, manifest)
+    return {
+        runs.CONFIG: config.as_yaml().encode(),
+        runs.MANIFEST: _json(manifest),
+        summary.FILE: _json(_summarise(scenes, config.dataset.class_list, manifest)),
+    }
+
+
+def _json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _facts(scene: StageScene, stage: str, kind: type) -> Any:
+    """A stage's result for the scene; None if the run lacks that stage."""
+    return scene.result(stage, kind) if scene.name in scene.work.inputs.get(stage, ()) else None
+
+
+def _entry(scene: StageScene, fingerprint: str) -> runs.SceneEntry:
+    anchors = _facts(scene, "anchors", AnchorFacts)
+    return runs.SceneEntry(
+        name=scene.name,
+        id=scene.item.id,
+        split=scene.item.split,
+        labelled=scene.info.labelled,
+        turn=scene.info.turn,
+        room_angle=anchors.room_angle if anchors else None,
+        fingerprint=fingerprint,
+    )
+
+
+def _summarise(
+    scenes: list[StageScene], classes: Classes, manifest: runs.Manifest
+) -> summary.Summary:
+    objects = []
+    anchor_counts = []
+    box_counts = []
+    for scene in scenes:
+        anchors = _facts(scene, "anchors", AnchorFacts)
+        proposals = _facts(scene, "boxes", BoxFacts)
+        if anchors:
+            anchor_counts.append(anchors.count)
+        if proposals:
+            box_counts.append(proposals.count)
+        for i, row in enumerate(scene.objects(classes)):
+            facts = summary.ObjectFacts(
+                scene=scene.name,
+                split=scene.item.split,
+                name=manifest.classes[row["label"]],
+                size=(2 * row["box"][12:].astype(float)).round(3).tolist(),
+                points=anchors.points[i] if anchors else None,
+                anchor_iou=anchors.best_ious[i] if anchors else None,
+                proposal_iou=proposals.best_ious[i] if proposals else None,
+            )
+            objects.append(facts)
+    names = [name for scene in scenes for name in scene.info.names]
+    labels = classes.labels_of(names)
+    others = Counter(name for name, label in zip(names, labels, strict=True) if not label)
+    other_names = dict(others.most_common(_MOST_OTHER_NAMES))
+    return summary.summarise(objects, manifest.splits, other_names, anchor_counts, box_counts)

@@ -1,0 +1,91 @@
+"""What the stages that work through meshes share, and the heights that meshes are scaled to."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from dss_core.datasets.base import Inventory, Item
+from dss_core.datasets.sample import Classes
+from dss_core.errors import Refusal
+from dss_core.meshes import catalogue
+from dss_core.meshes.catalogue import MeshSource
+from dss_core.meshes.mesh import Mesh
+from dss_core.meshes.options import Axis
+from dss_core.meshes.views import measure_heights
+from dss_core.stages import listing
+from dss_core.stages.base import Stage
+from dss_core.stages.work import StageScene, Work
+
+if TYPE_CHECKING:
+    from dss_core.config import Config
+
+Heights = dict[str, tuple[float, float]]  # by class: mean and deviation in metres
+
+
+class Loading(NamedTuple):
+    """The options that decide a mesh's shape."""
+
+    seed: int  # of procedural furniture
+    up: Axis
+    front: Axis
+
+    @classmethod
+    def of(cls, config: "Config") -> "Loading":
+        return cls(config.seed, config.meshes.up, config.meshes.front)
+
+    def load(self, item: Item) -> Mesh:
+        path = str(item.files["mesh"]) if item.files else None
+        source = MeshSource(item.name, item.details["category"], item.split, path)
+        return source.load(self.seed, self.up, self.front)
+
+
+class MeshStage(Stage):
+    """A stage over the meshes of listed classes. An item's details hold its label."""
+
+    over = "meshes"
+
+    def find(self, config: "Config") -> Inventory:
+        options = config.meshes
+        if options.root:
+            found = catalogue.in_folder(options.root)
+        else:
+            counts = {"train": options.procedural.train, "test": options.procedural.test}
+            found = catalogue.procedural(counts)
+        labels = config.dataset.class_list.labels_of([mesh.category for mesh in found])
+        items = []
+        unlisted = []
+        for mesh, label in zip(found, labels.tolist(), strict=True):
+            if not label:
+                unlisted.append(mesh.name)
+                continue
+            name = config.dataset.classes[label - 1]
+            if name not in options.heights:
+                raise Refusal(
+                    f"meshes.heights has no {name}; add +meshes.heights.{name}=[mean,deviation]"
+                )
+            files = {"mesh": mesh.path} if mesh.path else {}
+            details = {"label": label, "category": mesh.category}
+            items.append(Item(mesh.name, mesh.split, files=files, details=details))
+        if options.root and not items:
+            raise Refusal(f"meshes.root={options.root}: no folder in it is named after a class")
+        return Inventory(items, unlisted=unlisted if options.root else [])
+
+    def view(self, item: Item, config: "Config") -> Item:
+        return Item(item.name, "", files=item.files, details=item.details)
+
+
+class ClassHeights(Stage):
+    """Its result is the heights of the training objects, for `meshes.heights_from=train`."""
+
+    def params(self, config: "Config") -> Classes:
+        return config.dataset.class_list
+
+    def gather(self, scenes: list[StageScene], params: Classes, folder: Path) -> Heights:
+        objects = listing.training_objects(scenes, params)
+        return measure_heights(objects["box"], objects["label"], params.names)
+
+
+def with_measured_heights(heights: Heights, work: Work) -> Heights:
+    """The heights as they are used: the measured ones, if the job has those as an input."""
+    if "class_heights" not in work.inputs:
+        return heights
+    return heights | work.inputs["class_heights"].result(kind=Heights)

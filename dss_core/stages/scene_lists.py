@@ -1,0 +1,30 @@
+"""Each split's scene list and objects."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dss_core.datasets.sample import Classes
+from dss_core.formats import columns, lists
+from dss_core.stages import listing
+from dss_core.stages.base import Stage
+from dss_core.stages.work import StageScene
+from dss_core.targets.tables import OBJECTS
+
+if TYPE_CHECKING:
+    from dss_core.config import Config
+
+
+class SceneLists(Stage):
+    """lists/rpn_<split>.list, and the annotated objects as columns in lists/objects_<split>/."""
+
+    def params(self, config: "Config") -> Classes:
+        return config.dataset.class_list
+
+    def gather(self, scenes: list[StageScene], params: Classes, folder: Path) -> None:
+        for split, own in listing.by_split(listing.in_list_order(scenes)).items():
+            for name, listed in listing.by_list(split, own).items():
+                records = (scene.record for scene in listed)
+                lists.write_scene_list(folder / f"lists/rpn_{name}.list", records)
+            objects = [scene.objects(params) for scene in own]
+            counts = [len(rows) for rows in objects]
+            columns.write(folder / f"lists/objects_{split}", OBJECTS, counts, objects)

@@ -1,0 +1,264 @@
+"""What a stage works with: its scenes, and what earlier stages made of them."""
+
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from dss_core import boxes
+from dss_core.arrays import Array
+from dss_core.datasets.base import Dataset, Item, Reader
+from dss_core.datasets.sample import Classes
+from dss_core.errors import DataError, Refusal, is_machine_fault
+from dss_core.formats import binary
+from dss_core.formats.lists import SceneRecord
+from dss_core.scene import Scene
+from dss_core.targets.tables import OBJECTS
+
+PRIVATE = "private"  # an entry's files for later stages; a run folder links to all the others
+WHOLE = ""  # the name of `gather`'s result
+_RESULTS = f"{PRIVATE}/.results"
+_FAILURES = f"{PRIVATE}/.failures"
+
+
+class Failure(Struct, frozen=True, order=True):
+    name: str  # of the scene or mesh
+    file: str
+    cause: str
+
+
+def failure_table(failures: list[Failure], advice: str) -> str:
+    rows = [Failure("scene or mesh", "file", "cause"), *failures]
+    name_width = max(len(row.name) for row in rows)
+    file_width = max(len(row.file) for row in rows)
+    lines = [f"{row.name:{name_width}}  {row.file:{file_width}}  {row.cause}" for row in rows]
+    return "\n".join([f"{len(failures)} could not be read:", "", *lines, "", advice])
+
+
+class Converted(Struct, frozen=True):
+    """What a converted scene has beside its `.bin`."""
+
+    R: list[list[float]]
+    K: list[list[float]]
+    height: int
+    width: int
+    labelled: bool
+    turn: float
+    names: tuple[str, ...]
+    boxes: list[list[float]]
+    headings: list[float]
+    left_out: tuple[str, ...]  # a cause for each annotated object that cannot be used
+
+
+class Input:
+    """What an earlier stage made: one shard's entry in the store, or all of its entries."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self.folders = folders
+        self._last: tuple[Any, Any] = (None, None)  # a large result is asked for by every scene
+
+    @property
+    def folder(self) -> Path:
+        (only,) = self.folders
+        return only
+
+    @cached_property
+    def _results(self) -> dict[str, tuple[Path, msgspec.Raw]]:
+        decode = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
+        return {
+            name: (folder, result)
+            for folder in self.folders
+            for name, result in decode((folder / _RESULTS).read_bytes()).items()
+        }
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._results
+
+    def result(self, name: str = WHOLE, kind: Any = Any) -> Any:
+        """What the stage returned for a scene, as a `kind`; by default, what `gather` did."""
+        asked, result = self._last
+        if asked != (name, kind):
+            result = msgspec.msgpack.decode(self._results[name][1], type=kind)
+            self._last = ((name, kind), result)
+        return result
+
+    def folder_of(self, name: str) -> Path:
+        return self._results[name][0]
+
+    def failures(self) -> list[Failure]:
+        decode = msgspec.msgpack.Decoder(list[Failure]).decode
+        return [one for path in self.folders for one in decode((path / _FAILURES).read_bytes())]
+
+
+@dataclass
+class Work:
+    """One job: a shard of a stage, or a stage's `gather`."""
+
+    items: list[Item]
+    params: Any
+    inputs: dict[str, Input]  # by stage
+    folder: Path  # to fill
+    gathered: str = ""  # the stage whose results `gather` reads by default
+    threads: int = 1
+    device: str | None = None
+    finished: Callable[[Item], None] = lambda item: None
+    results: dict[str, bytes] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    _dataset: Dataset | None = None
+
+    def scenes(self) -> list["StageScene"]:
+        return [StageScene(item, self) for item in self.items]
+
+    def dataset(self, reader: Reader) -> Dataset:
+        if self._dataset is None:
+            self._dataset = reader.open(self.inputs)
+        return self._dataset
+
+    def each(self, run: Callable[["StageScene", Any, Path], Any]) -> None:
+        """Call `run` for every scene. One that is damaged leaves no file, and stops no other."""
+        scratch = self.folder / ".scenes"
+
+        def attempt(place: int, scene: StageScene) -> Path | None:
+            folder = scratch / str(place)
+            folder.mkdir(parents=True)
+            try:
+                self.keep(scene.name, run(scene, self.params, folder))
+                return folder
+            except DataError as error:
+                scene.report(error)
+                return None
+            except Exception as error:
+                error.add_note(f"in the scene {scene.name}")
+                raise
+
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            written = pool.map(attempt, range(len(self.items)), self.scenes())
+            for item, folder in zip(self.items, written, strict=True):
+                self.finished(item)
+                if folder:
+                    _move_into(folder, self.folder, item.name)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    def keep(self, name: str, result: Any) -> None:
+        self.results[name] = msgspec.msgpack.encode(result, enc_hook=_as_plain_value)
+
+    def save(self) -> None:
+        """Write the results and failures, in an order that threads do not change."""
+        results = {name: msgspec.Raw(self.results[name]) for name in sorted(self.results)}
+        (self.folder / PRIVATE).mkdir(exist_ok=True)
+        (self.folder / _RESULTS).write_bytes(msgspec.msgpack.encode(results))
+        (self.folder / _FAILURES).write_bytes(msgspec.msgpack.encode(sorted(self.failures)))
+
+
+class StageScene:
+    """One scene, or mesh, as a stage sees it."""
+
+    def __init__(self, item: Item, work: Work) -> None:
+        self.item = item  # as far as the stage's `view` keeps it
+        self.name = item.name
+        self.work = work
+        self.device = work.device  # for `tsdf`: a GPU, or None
+
+    def result(self, stage: str | None = None, kind: Any = Any) -> Any:
+        """What a needed stage returned for this scene; by default, the one that is gathered."""
+        return self._input(stage).result(self.name, kind)
+
+    def folder(self, stage: str | None = None) -> Path:
+        """The folder that a needed stage wrote this scene's files below."""
+        return self._input(stage).folder_of(self.name)
+
+    def array(self, stage: str) -> Array:
+        """What a needed stage kept for this scene with `save_array`."""
+        return np.load(_array_path(self.folder(stage), self.name))
+
+    def _input(self, stage: str | None) -> Input:
+        stage = stage or self.work.gathered
+        if stage not in self.work.inputs:
+            raise Refusal(f"a stage reads {stage!r}, which is not among its needs")
+        return self.work.inputs[stage]
+
+    @cached_property
+    def info(self) -> Converted:
+        """The camera, size and annotation."""
+        return self.result("scenes", Converted)
+
+    @property
+    def record(self) -> SceneRecord:
+        R = np.array(self.info.R, np.float32)
+        K = np.array(self.info.K, np.float32)
+        return SceneRecord(self.name, R, K, self.info.height, self.info.width)
+
+    def load(self) -> Scene:
+        path = self.folder("scenes") / f"scenes/{self.name}.bin"
+        return Scene.load(path, self.info.K, self.info.R, self.info.height, self.info.width)
+
+    @property
+    def boxes(self) -> Array:
+        """float32 [N, 15]: every annotated object, as `info.names` lists them."""
+        return np.array(self.info.boxes, np.float32).reshape(-1, 15)
+
+    def objects(self, classes: Classes) -> Array:
+        """Rows of `OBJECTS`: the objects of those classes, as canonical boxes."""
+        rows = np.zeros(len(self.info.names), OBJECTS)
+        rows["box"] = boxes.canonical(self.boxes)
+        rows["heading"] = self.info.headings
+        rows["label"] = classes.labels_of(self.info.names)
+        return rows[rows["label"] > 0]
+
+    def report(self, error: DataError) -> None:
+        """List a damaged raw file among the run's failures.
+
+        They are stored for good, so a fault of the machine or of the store is raised instead.
+        """
+        store = self.work.folder.parents[1]
+        if is_machine_fault(error) or error.path.is_relative_to(store):
+            raise error
+        file = error.path.name  # never a whole path, since paths are in no key
+        if self.item.folder and error.path.is_relative_to(self.item.folder):
+            file = str(error.path.relative_to(self.item.folder))
+        self.work.failures.append(Failure(self.name, file, error.cause))
+
+
+def _array_path(folder: Path, scene: str) -> Path:
+    return folder / PRIVATE / f"arrays/{scene}.npy"
+
+
+def save_array(folder: Path, scene: str, array: Array) -> None:
+    """In `run`: keep one array of a scene for later stages."""
+    with binary.replacing(_array_path(folder, scene)) as file:
+        np.save(file, array)
+
+
+def link(stored: Path, path: Path) -> None:
+    """In `gather`: give a file that `run` wrote another path in the run, without copying it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(os.path.relpath(stored, path.parent))
+
+
+def _as_plain_value(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise NotImplementedError(f"a stage must return plain values, not {type(value).__name__}")
+
+
+def _move_into(source: Path, target: Path, scene: str) -> None:
+    """Move what is in one folder into another, which may have some of its folders already."""
+    for path in source.iterdir():
+        moved = target / path.name
+        if not moved.exists():
+            path.rename(moved)
+        elif path.is_dir() and moved.is_dir():
+            _move_into(path, moved, scene)
+        else:
+            raise Refusal(f"{scene} and another scene both write {path.name}; name it by the scene")
