@@ -40,7 +40,8 @@ def versus(peer, ours):
 
 
 def real_samples():
-    from dss_core.datasets import sunrgbd, sunrgbd_listing
+    from dss_core.datasets import sunrgbd
+    from dss_core.datasets.sunrgbd import listing as sunrgbd_listing
 
     top = SHARED / "data/sunrgbd/SUNRGBD"
     names = sunrgbd_listing.find_scenes(top)

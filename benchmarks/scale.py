@@ -21,7 +21,7 @@ from common import header, row, seconds
 from whole_run import linked_data_set
 from workflows import BIN, SMALL_VOLUMES, block_sample, dss
 
-from dss_core.datasets import sunrgbd_writer
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
 
 
 def watched(overrides):
@@ -37,9 +37,9 @@ def watched(overrides):
         while run.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
                 for child in psutil.Process(run.pid).children(recursive=True):
-                    if "dss_core.pipeline.job" in (words := child.cmdline()):
+                    if "dss_core.engine.job" in (words := child.cmdline()):
                         status = Path(f"/proc/{child.pid}/status").read_text()
-                        stage = Path(words[3]).stem
+                        stage = Path(words[4]).parent.name
                         peaks[stage] = max(
                             peaks[stage], int(status.split("VmHWM:")[1].split()[0]) // 1000
                         )

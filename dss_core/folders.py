@@ -12,6 +12,10 @@ from dss_core.errors import DataError, StrPath
 
 # Archives made on macOS and the roots of Linux disks have these. Only root may read the second.
 _SYSTEM_FOLDERS = ("__MACOSX", "lost+found")
+_FILE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".npy", ".npz", ".txt", ".json", ".csv", ".mat", ".md", ".zip"),
+    *(".off", ".obj", ".mtl", ".ply", ".stl", ".glb"),
+)
 
 
 def _unreadable(path: StrPath, error: OSError) -> DataError:
@@ -86,7 +90,7 @@ def leads_to_folder(entry: os.DirEntry[str]) -> bool:
     """Whether an entry is a folder or a link to one."""
     if not entry.is_symlink():
         return entry.is_dir()
-    if Path(entry.name).suffix[1:].isalpha():
+    if entry.name.lower().endswith(_FILE_SUFFIXES):
         # Named like a file: if the link is broken, whoever reads that file will say so.
         return stat.S_ISDIR(_mode(entry.path))
     return is_folder(entry.path)

@@ -1,4 +1,8 @@
-"""How Numba compiles the hot loops: serial, so that they survive a fork, and without the GIL."""
+"""How Numba compiles the hot loops: serial, so that they survive a fork, and without the GIL.
+
+Numba's cache notices a change to a kernel's own file only, so a kernel takes other files' values
+as arguments.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

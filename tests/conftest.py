@@ -8,7 +8,8 @@ from hypothesis import settings
 from workflows import SMALL, dss
 
 from dss_core import tsdf
-from dss_core.datasets import sunrgbd, sunrgbd_listing
+from dss_core.datasets import sunrgbd
+from dss_core.datasets.sunrgbd import listing as sunrgbd_listing
 from dss_core.runs import Run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -60,4 +60,4 @@ def finished_bytes(output):
 
 
 def leftovers(output):
-    return [*output.glob("store/*/*.*"), *output.glob("runs/.*"), *output.glob(".dss/work/*")]
+    return [*output.glob("store/*/*.*"), *output.glob("runs/.*")]

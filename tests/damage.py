@@ -15,6 +15,11 @@ def _image(name, shape, dtype):
     return lambda folder: images.write(folder / name, np.zeros(shape, dtype))
 
 
+def _far(folder):
+    millimetres = np.arange(45_000, 45_200, dtype=np.uint16) + np.zeros((150, 1), np.uint16)
+    images.write(folder / _DEPTH, millimetres << 3 | millimetres >> 13)
+
+
 def _text(name, content):
     return lambda folder: (folder / name).write_text(content)
 
@@ -27,6 +32,7 @@ DAMAGE = {
     "eight_bit": (_image(_DEPTH, (150, 200), np.uint8), _DEPTH, "not 8-bit"),
     "other_size": (_image(_COLOUR, (15, 20, 3), np.uint8), _COLOUR, "20×15 is not depth's 200×150"),
     "no_depth": (_image(_DEPTH, (150, 200), np.uint16), _DEPTH, "no valid depth"),
+    "too_far": (_far, _DEPTH, "must be in metres"),
     "broken_json": (_text(_JSON, '{"objects": ['), _JSON, "broken JSON"),
     "no_objects": (_text(_JSON, '{"objects": 3}'), _JSON, "a list of"),
     "no_extrinsics": (lambda f: shutil.rmtree(f / "extrinsics"), "extrinsics", "no extrinsics"),

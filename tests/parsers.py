@@ -7,7 +7,8 @@ import numpy as np
 from generated import block_room
 
 from dss_core import DataError, Scene, boxes, meshes, tsdf
-from dss_core.datasets import box_table, frames, sunrgbd
+from dss_core.datasets import box_table, sunrgbd
+from dss_core.datasets.frames import frame as frames
 from dss_core.formats import anchor_bin, caffe, lists, mesh_list, tensor
 from dss_core.meshes import files
 
@@ -97,7 +98,7 @@ PARSERS = {
     "a.glb": (_text(mesh_samples.glb([np.eye(3, dtype="f4")])), meshes.load),
     "index.json": (
         _text(json.dumps({"objects": [None, {"name": "bed", "polygon": [POLYGON]}]})),
-        sunrgbd._read_objects,
+        sunrgbd.scene._read_objects,
     ),
     "boxes.csv": (
         _text("frame,class,x,y,z,length,width,height,yaw\n1,bed,0,0,2,1,1,1,0\n"),

@@ -4,17 +4,21 @@ import pytest
 from workflows import dss, snakemake, write_raw
 
 from dss_core import tsdf
+from dss_core.cli import overrides
+from dss_core.cli.compose import Composer
 from dss_core.datasets.sample import CLASSES
+from dss_core.errors import Refusal
 from dss_core.images.options import ImageOptions
 from dss_core.meshes.options import HEIGHTS, ViewOptions
-from dss_core.pipeline import compose, overrides
-from dss_core.pipeline.refusal import Refusal
-from dss_core.pipeline.survey import survey
 from dss_core.targets.options import AnchorOptions, ProposalOptions
 
 
+def request_of(text):
+    return Composer(overrides.split(text)).request()
+
+
 def config_of(text):
-    return compose.compose(overrides.quote_paths(overrides.split(text), sweep=False))
+    return request_of(text).config
 
 
 def test_library_defaults_are_the_workflows():
@@ -41,7 +45,7 @@ SUN = "dataset=sunrgbd dataset.root=/data"
 )
 def test_an_exports_classes(text, first, count):
     config = config_of(f"export=votenet {text}")
-    classes = config.export.votenet.classes_for(config.dataset)
+    classes = config.export["votenet"].classes_for(config.dataset)
     assert (classes[0], len(classes)) == (first, count)
 
 
@@ -97,7 +101,7 @@ def test_paths_stay_text(path, form):
 )
 def test_bad_options_are_refused_in_one_line(text, message):
     with pytest.raises(Refusal, match=message) as raised:
-        survey(config_of(text))
+        request_of(text).check()
     assert "\n" not in str(raised.value)
 
 
@@ -111,7 +115,7 @@ def test_cuda_without_a_gpu_is_refused(tmp_path):
 def test_an_output_inside_raw_data_is_refused(tmp_path):
     write_raw(tmp_path, ("a",), ())
     with pytest.raises(Refusal, match="inside the raw data"):
-        survey(config_of(f"dataset=sunrgbd dataset.root={tmp_path} output={tmp_path}/SUNRGBD/out"))
+        request_of(f"dataset=sunrgbd dataset.root={tmp_path} output={tmp_path}/SUNRGBD/out").check()
 
 
 def test_both_fronts_refuse_before_writing_anything(tmp_path):

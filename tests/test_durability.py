@@ -8,19 +8,15 @@ import numpy as np
 import pytest
 import zarr
 from crashes import command, disturb, finished_bytes, leftovers, start
-from test_config import config_of
-from workflows import BIN, ROOT, block_sample, call, contents, dss, entries, on_raw, write_raw
+from workflows import ROOT, block_sample, call, contents, dss, entries, on_raw, write_raw
 
 from dss_core import DataError, boxes, tsdf
-from dss_core.datasets import sunrgbd_writer
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
+from dss_core.engine.locks import check_locking, locked
+from dss_core.errors import Refusal
 from dss_core.formats import lists
 from dss_core.loaders import ImageLoader, ObjectLoader, ROILoader, RPNLoader
-from dss_core.pipeline import schedule
-from dss_core.pipeline.refusal import Refusal
-from dss_core.pipeline.survey import survey
-from dss_core.pipeline.workspace import open_workspace
 from dss_core.runs import Run
-from dss_core.tsdf import probe
 
 NAMES = tuple("abcdefgh")
 
@@ -113,7 +109,7 @@ def test_clean_removes_only_what_it_wrote_and_no_run_uses(calm, copied, tmp_path
 
     before = contents(copied / "store")
     assert dss("clean", copied).stdout.count("store/hha/") == 2
-    with open_workspace(survey(config_of(" ".join(options(calm[0], copied))))):
+    with locked(copied / ".dss/locks/store", shared=True):
         assert "a run is at work" in dss("clean", copied, "--delete", check=False).stderr
     assert contents(copied / "store") == before
     dss("clean", copied, "--delete")
@@ -173,11 +169,8 @@ def test_a_file_system_without_flock_is_refused(tmp_path, monkeypatch, error):
             raise error
 
     monkeypatch.setattr(fcntl, "flock", flock)
-    with (
-        pytest.raises(Refusal, match="without working flock"),
-        open_workspace(survey(config_of(f"output={tmp_path}"))),
-    ):
-        pass
+    with pytest.raises(Refusal, match="without working flock"):
+        check_locking(tmp_path / "lock")
 
 
 def test_a_run_too_large_for_the_disk_is_refused(tmp_path):
@@ -190,13 +183,10 @@ def test_a_run_too_large_for_the_disk_is_refused(tmp_path):
     )
 
 
-def test_gpu_jobs_are_counted_and_threads_fit_the_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(probe, "problems_apart", lambda: [None])
-    with open_workspace(
-        survey(config_of(f"output={tmp_path} stages=[scene_volumes,hha] device=cuda"))
-    ) as folder:
-        arguments = ("--cores", "6", "--dry-run")
-        plan = call(BIN / "snakemake", *arguments, cwd=ROOT, env={schedule.VARIABLE: str(folder)})
+def test_gpu_jobs_are_counted_and_threads_fit_the_cores(tmp_path):
+    (tmp_path / "sbatch").touch(0o755)  # as on a login node, which needs no GPU of its own
+    overrides = (f"output={tmp_path}/out", "stages=[scene_volumes,hha]", "device=cuda")
+    plan = dss("run", *overrides, "-n", "-c", "6", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     jobs = {part.partition(":")[0]: part for part in (plan.stdout + plan.stderr).split("rule ")[1:]}
     assert "gpu=1" in jobs["scene_volumes"] and "gpu=" not in jobs["hha"]
     assert "threads: 3" in jobs["hha"] and "runtime=" in jobs["hha"] and "mem_mb=" in jobs["hha"]

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from workflows import block_sample, dss, on_raw, write_raw
 
 from dss_core import Scene, boxes
-from dss_core.datasets import sunrgbd_writer
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
 from dss_core.exports import votenet
 from dss_core.exports.classes import ClassSizes
 from dss_core.geometry import camera

@@ -5,10 +5,10 @@ import shutil
 import sys
 
 import pytest
-from workflows import call, write_raw
+from workflows import BIN, call, on_raw, write_raw
 
 from dss_core import DataError, folders
-from dss_core.datasets import sunrgbd_listing
+from dss_core.datasets.sunrgbd import listing as sunrgbd_listing
 from dss_core.formats import database
 
 # Runs an expression once for each folder, with that folder's permissions taken away.
@@ -16,7 +16,8 @@ EACH_FORBIDDEN = """
 import sys
 from pathlib import Path
 from dss_core import DataError, folders
-from dss_core.datasets import frames_listing, sunrgbd_listing
+from dss_core.datasets.frames import listing as frames_listing
+from dss_core.datasets.sunrgbd import listing as sunrgbd_listing
 from dss_core.formats import database
 expression, mode, root, *names = sys.argv[1:]
 root = Path(root)
@@ -104,3 +105,24 @@ def test_a_link_to_a_folder_that_is_gone(tmp_path):
 def test_a_link_to_a_file_that_is_gone_is_left_to_its_reader(tmp_path):
     (tmp_path / "0.png").symlink_to("gone.png")
     assert folders.files_below(tmp_path) == ["0.png"]
+
+
+@pytest.mark.parametrize(
+    "closed", ["SUNRGBD/kv", "SUNRGBD/kv/a/annotation3Dfinal", "SUNRGBDtoolbox", "meshes/bed"]
+)
+def test_an_unreadable_folder_is_not_taken_for_an_absent_one(tmp_path, closed):
+    write_raw(tmp_path / "raw")
+    (tmp_path / "raw/meshes/bed").mkdir(parents=True)
+    overrides = on_raw(tmp_path / "raw", tmp_path / "out", "[scenes,synthetic]")
+    overrides += [f"meshes.root={tmp_path}/raw/meshes", "on_error=skip"]
+    as_a_user = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    (tmp_path / "raw" / closed).chmod(0)
+    result = call(*as_a_user, BIN / "dss", "run", *overrides, check=False)
+    (tmp_path / "raw" / closed).chmod(0o755)
+    assert result.returncode and f"{closed}: it cannot be read: Permission denied" in result.stderr
+
+
+def test_a_link_with_a_dot_in_its_name_may_be_a_folder_too(tmp_path):
+    (tmp_path / "walk.left").symlink_to("unmounted")
+    with pytest.raises(DataError, match="it is a link to unmounted"):
+        folders.files_below(tmp_path)

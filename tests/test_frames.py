@@ -6,13 +6,13 @@ from generated import FLOOR, block_room, box_depth
 from workflows import dss
 
 from dss_core import DataError, boxes, gravity
-from dss_core.datasets import box_table, frames, frames_listing
+from dss_core.cli.compose import Composer
+from dss_core.datasets import box_table
+from dss_core.datasets.frames import frame as frames
+from dss_core.datasets.frames import listing as frames_listing
+from dss_core.errors import Refusal
 from dss_core.formats import images
 from dss_core.geometry import camera
-from dss_core.pipeline import compose, overrides
-from dss_core.pipeline.refusal import Refusal
-from dss_core.pipeline.sources import source_of
-from dss_core.pipeline.survey import survey
 from dss_core.runs import Run
 from dss_core.scene import to_millimetres
 
@@ -33,11 +33,9 @@ def read(root, *options):
         "dataset.depth_unit=mm",
         *(f"dataset.{o}" for o in options),
     ]
-    config = compose.compose(overrides.quote_paths(texts, sweep=False))
-    return {
-        item.name: (item, source_of(config).read(item))
-        for item in survey(config).inventories["scenes"].items
-    }
+    request = Composer(texts).request().check()
+    reader = request.config.dataset.reader().open({})
+    return {item.name: (item, reader.read(item)) for item in request.inventories["scenes"].items}
 
 
 def write_frames(root, *names, color=False):

@@ -15,9 +15,9 @@ from test_loaders import LOADERS, digest
 from workflows import ROOT, call
 
 from dss_core import tsdf
+from dss_core.engine import device as choice
+from dss_core.errors import Refusal
 from dss_core.loaders import ImageLoader, prefetch
-from dss_core.pipeline import device as choice
-from dss_core.pipeline.refusal import Refusal
 from dss_core.tsdf import _native, probe
 
 NO_KERNEL = "CUDA: no kernel image is available for execution on the device"

@@ -57,6 +57,7 @@ def with_thumbnail(data):
     return data[:2] + b"\xff\xe1" + (len(exif) + 2).to_bytes(2) + exif + data[2:]
 
 
+HALF_A_PROFILE = b"\xff\xe2\x00\x20ICC_PROFILE\0\1\2" + bytes(16)  # part 1 of 2
 HARMLESS = {
     "as written": lambda data: data,
     "zeros before the end": lambda data: data[:-2] + bytes(300) + END,
@@ -65,6 +66,7 @@ HARMLESS = {
     "bytes before each scan": lambda data: data.replace(SCAN, bytes(20) + b"\xff" + SCAN),
     "bytes before each restart": lambda data: re.sub(b"(?=%s)" % RESTART, bytes(20), data),
     "thumbnail": with_thumbnail,
+    "half a colour profile": lambda data: data[:2] + HALF_A_PROFILE + data[2:],
 }
 
 

@@ -125,3 +125,9 @@ def test_wrong_sources_are_named(demo_run, tmp_path):
         RPNLoader(demo_run.folder, "val")
     with pytest.raises(ValueError, match="data_root"):
         ROILoader(demo_run.folder / "lists/boxes2d_train.list")
+
+
+@pytest.mark.parametrize("kind", [ROILoader, ImageLoader])
+def test_a_training_state_does_not_fit_an_ordered_pass(demo_run, kind):
+    with pytest.raises(ValueError, match="another run, split or pass"):
+        kind(demo_run, training=False).load_state_dict(kind(demo_run).state_dict())

@@ -184,3 +184,14 @@ REFUSED = [
 def test_what_cannot_be_read_is_named(tmp_path, name, data, cause):
     with pytest.raises(DataError, match=f"{name}: .*{cause}"):
         load(tmp_path / name, data)
+
+
+@pytest.mark.parametrize("header", ["OFF\n4 2 0\n", "OFF\n4\n2\n0\n", "OFF 4 2 0 ", "OFF\n4 2\n"])
+def test_off_headers_and_a_face_too_many(tmp_path, header):
+    text = f"{header}0 0 0\n1 0 0\n1 1 0\n0 1 0\n3 0 1 2\n3 0 2 3\n"
+    (tmp_path / "a.off").write_text(text)
+    mesh = meshes.load(tmp_path / "a.off")
+    assert (mesh.vertices[2].tolist(), mesh.faces.tolist()) == ([1, 1, 0], [[0, 1, 2], [0, 2, 3]])
+    (tmp_path / "a.off").write_text(f"{text}3 1 2 3\n")
+    with pytest.raises(DataError, match="more faces than the 2"):
+        meshes.load(tmp_path / "a.off")

@@ -5,7 +5,7 @@ import trimesh
 from generated import box_depth
 
 from dss_core import DataError, boxes, meshes, tsdf
-from dss_core.datasets import demo
+from dss_core.datasets import demo_room as demo
 from dss_core.geometry import camera
 from dss_core.meshes import catalogue, files
 

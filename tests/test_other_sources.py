@@ -5,16 +5,15 @@ import pytest
 import references
 import trimesh
 from generated import block_room
-from test_config import config_of
+from test_config import config_of, request_of
 from workflows import dss, on_raw, write_raw
 
 from dss_core import boxes
+from dss_core.errors import Refusal
 from dss_core.formats import anchor_bin, lists, tensor
 from dss_core.formats.lists import BoxListOptions, SceneRecord
 from dss_core.geometry import camera
 from dss_core.loaders import ObjectLoader, ROILoader, RPNLoader
-from dss_core.pipeline.refusal import Refusal
-from dss_core.pipeline.survey import survey
 from dss_core.runs import Run
 from dss_core.targets import anchor_fit
 
@@ -58,11 +57,9 @@ def test_the_originals_bin_files_and_rendered_scenes(tmp_path):
 def test_names_cannot_lead_out_of_their_folder(room, tmp_path, name):
     lists.write_scene_list(tmp_path / "a.list", [SceneRecord(name, room.R, room.K, 150, 200)])
     with pytest.raises(Refusal, match="not a relative path"):
-        survey(
-            config_of(
-                f"dataset=original dataset.root={tmp_path} dataset.train.file={tmp_path}/a.list"
-            )
-        )
+        request_of(
+            f"dataset=original dataset.root={tmp_path} dataset.train.file={tmp_path}/a.list"
+        ).check()
     with pytest.raises(ValueError, match="not a relative path"):
         RPNLoader(tmp_path / "a.list", data_root=tmp_path, anchor_root=tmp_path)
 
@@ -102,9 +99,9 @@ def test_filters_by_sensor_and_name(tmp_path):
         ("sensors=[kv1]", ["a2"]),
         ("include=['*/a?'] dataset.exclude=['*2']", ["a1"]),
     ):
-        found = survey(
-            config_of(f"dataset=sunrgbd dataset.root={tmp_path} dataset.{option} seed=0")
-        )
+        found = request_of(
+            f"dataset=sunrgbd dataset.root={tmp_path} dataset.{option} seed=0"
+        ).check()
         assert [
             item.name.rpartition("/")[2] for item in found.inventories["scenes"].items
         ] == expected

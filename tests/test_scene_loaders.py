@@ -9,7 +9,7 @@ from generated import SCENE_BOX
 from workflows import block_sample, dss, on_raw, write_raw
 
 from dss_core import DataError, metrics, tsdf
-from dss_core.datasets import sunrgbd_writer
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
 from dss_core.formats import anchor_bin, images, lists, mesh_list
 from dss_core.loaders import Augment, ObjectLoader, ROILoader, RPNLoader, SyntheticLoader
 from dss_core.runs import Run

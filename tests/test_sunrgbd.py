@@ -8,8 +8,9 @@ from damage import DAMAGE
 from workflows import block_sample, dss, on_raw, write_raw
 
 from dss_core import DataError, Scene, boxes
-from dss_core.datasets import sunrgbd, sunrgbd_writer
-from dss_core.datasets.sample import class_labels
+from dss_core.datasets import sunrgbd
+from dss_core.datasets.sample import Classes
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
 from dss_core.datasets.sunrgbd.listing import list_scenes
 from dss_core.formats import images, lists
 from dss_core.geometry import camera
@@ -48,8 +49,8 @@ def test_boxes_match_votenets_labels(shared, real_samples):
 
 def test_the_official_splits(shared):
     listing = list_scenes(shared / "data/sunrgbd")
-    assert [(s.id, s.split) for s in listing.scenes[:3]] == [(1, "test"), (2, "test"), (3, "test")]
-    assert (listing.scenes[-1].split, listing.absent) == ("train", 10330)
+    assert [(s.id, s.split) for s in listing.items[:3]] == [(1, "test"), (2, "test"), (3, "test")]
+    assert (listing.items[-1].split, listing.absent) == ("train", 10330)
     assert list_scenes(shared / "data/sunrgbd/SUNRGBD") == listing
     assert list_scenes(shared / "data/sunrgbd", "trainval").absent == 10330
 
@@ -94,7 +95,7 @@ def test_annotations_as_they_really_are(folder):
     path = folder / "annotation3Dfinal/index.json"
     path.write_text(json.dumps({"objects": objects}))
     sample = sunrgbd.read_scene(folder)
-    assert class_labels(sample.names).tolist() == [5]
+    assert Classes().labels_of(sample.names).tolist() == [5]
     assert sample.boxes.tolist() == [[1, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1.5, -0.5, 1, 0.5, 1]]
     assert sample.headings == pytest.approx([-np.pi / 2])
 
@@ -170,12 +171,12 @@ def test_scenes_are_found_at_any_depth_but_not_inside_scenes(tmp_path):
     (tmp_path / "SUNRGBD/kv/extra").symlink_to(folders["c"])
     (tmp_path / "SUNRGBD/kv/loop").symlink_to(tmp_path / "SUNRGBD")
     listing = list_scenes(tmp_path)
-    found = [(s.name.removeprefix("SUNRGBD/kv/"), s.id, s.split) for s in listing.scenes]
+    found = [(s.name.removeprefix("SUNRGBD/kv/"), s.id, s.split) for s in listing.items]
     assert found == [("c", 1, "test"), ("a", 3, "train"), ("deep/er/a", 4, "train")]
-    assert (listing.absent, listing.unlisted) == (1, ("SUNRGBD/kv/extra",))
+    assert (listing.absent, listing.unlisted) == (1, ["SUNRGBD/kv/extra"])
 
     shutil.rmtree(tmp_path / "SUNRGBDtoolbox")
-    assert [(s.id, s.split) for s in list_scenes(tmp_path).scenes] == [
+    assert [(s.id, s.split) for s in list_scenes(tmp_path).items] == [
         (i, "all") for i in (1, 2, 3, 4)
     ]
 
@@ -187,7 +188,7 @@ def test_misplaced_splits_never_turn_test_scenes_into_training(tmp_path):
     (tmp_path / "SUNRGBDtoolbox/traintestSUNRGBD").rename(tmp_path / "SUNRGBDtoolbox/nested")
     with pytest.raises(DataError, match="need this folder"):
         list_scenes(tmp_path)
-    assert len(list_scenes(tmp_path, "none").scenes) == 3
+    assert len(list_scenes(tmp_path, "none").items) == 3
 
 
 def test_a_scene_in_two_splits_is_refused(tmp_path):

@@ -9,10 +9,12 @@ import scipy.io
 from workflows import block_sample, dss, on_raw, write_raw
 
 from dss_core import DataError
-from dss_core.datasets import sunrgbd_listing, sunrgbd_v2
+from dss_core.datasets.sample import Classes
+from dss_core.datasets.sunrgbd import listing as sunrgbd_listing
+from dss_core.datasets.sunrgbd import v2 as sunrgbd_v2
 from dss_core.exports import mmdet3d
 from dss_core.exports.classes import BENCHMARK_CLASSES
-from dss_core.exports.selection import Selection
+from dss_core.exports.points import of_v2_files
 from dss_core.runs import Run
 
 SCENE = block_sample().scene
@@ -65,9 +67,9 @@ def write_2d(root, objects_by_scene):
 
 
 def select(root, solids, flats, published_only=True):
-    labels, _ = sunrgbd_v2.read_3d(write_3d(root, {"a": solids}))
-    lists, _ = sunrgbd_v2.read_2d(write_2d(root, {"a": flats}))
-    return Selection(BENCHMARK_CLASSES, {}, published_only).of_v2(SCENE, labels["a"], lists["a"])
+    entry = sunrgbd_v2.read_3d(write_3d(root, {"a": solids})).of("a")
+    list_2d = sunrgbd_v2.read_2d(write_2d(root, {"a": flats})).of("a")
+    return of_v2_files(SCENE, entry, list_2d, Classes(BENCHMARK_CLASSES), published_only)
 
 
 def instances(run, split):
@@ -114,12 +116,11 @@ def test_published_labels_end_where_the_makers_script_raises(tmp_path, case):
 def test_2d_boxes_pair_by_place_where_names_agree(tmp_path):
     solids = [solid("bed", coeffs=np.zeros(3)), solid("bed"), solid("desk"), solid("sofa")]
     flats = [BED, flat("bed", (1, 2, 3, 4)), flat("lamp"), flat("sofa", (7, 8, 9, 10))]
-    record = mmdet3d.record(1, select(tmp_path, solids, flats, published_only=False).scene)
-    bed, desk, sofa = record["instances"]
+    bed, desk, sofa = mmdet3d.instances(select(tmp_path, solids, flats, False).scene)
     assert (bed["bbox"], sofa["bbox"]) == ([1, 2, 4, 6], [7, 8, 16, 18])
 
     corners = [(x, y, z) for x in (-0.5, 0.5) for y in (2.75, 3.25) for z in (-0.375, 0.375)]
-    u, v, depth = record["images"]["CAM0"]["depth2img"] @ np.transpose(corners)
+    u, v, depth = SCENE.K @ [[1, 0, 0], [0, 0, -1], [0, 1, 0]] @ SCENE.R.T @ np.transpose(corners)
     bounds = [min(u / depth), min(v / depth), max(u / depth), max(v / depth)]
     np.testing.assert_allclose(desk["bbox"], np.clip(bounds, 1, [200, 150] * 2), atol=0.51)
 
@@ -130,19 +131,20 @@ def test_whole_numbers_neither_wrap_nor_lose_precision(tmp_path, whole):
     fields = {field: whole(value) for field, value in numbers.items()}
     bed = solid("bed", orientation=whole([0, 1, 0]), **fields)
     selected = select(tmp_path, [bed], [flat("bed", whole([200, 100, 250, 200]))])
-    (instance,) = mmdet3d.record(1, selected.scene)["instances"]
+    (instance,) = mmdet3d.instances(selected.scene)
     assert instance["bbox"] == [200, 100, 450, 300]
     assert instance["bbox_3d"] == pytest.approx([0, 4, 0, 4, 2, 6, np.pi / 2], abs=1e-12)
 
 
 def test_a_scene_without_objects_exports_none(tmp_path):
-    assert mmdet3d.record(1, select(tmp_path, [], [BED]).scene)["instances"] == []
+    assert mmdet3d.instances(select(tmp_path, [], [BED]).scene) == []
 
 
 def test_an_odd_entry_spoils_no_other(tmp_path):
     odd = [solid(EMPTY), solid("bed", coeffs="big"), solid("bed", np.inf), solid("sofa")]
     scenes = {"odd": odd, "no camera": [solid("bed")], "": [], "sound": [solid("desk")]}
-    labels, faults = sunrgbd_v2.read_3d(write_3d(tmp_path, scenes, {"no camera": (EMPTY, EMPTY)}))
+    entries = sunrgbd_v2.read_3d(write_3d(tmp_path, scenes, {"no camera": (EMPTY, EMPTY)}))
+    labels, faults = entries.usable, entries.faults
     assert {name: entry.names for name, entry in labels.items()} == {
         "odd": ("sofa",),
         "sound": ("desk",),
@@ -219,7 +221,7 @@ def test_real_scenes_equal_the_published_labels(shared, tmp_path):
     for folder in ("SUNRGBD", "SUNRGBDtoolbox"):
         (raw / folder).symlink_to(shared / "data/sunrgbd" / folder)
     solids, flats, cameras, expected = {}, {}, {}, []
-    for scene in sunrgbd_listing.list_scenes(raw).scenes[:3]:
+    for scene in sunrgbd_listing.list_scenes(raw).items[:3]:
         calibration = np.loadtxt(peers / f"calib/{scene.id:06d}.txt")
         cameras[scene.name] = [row.reshape(3, 3).T for row in calibration]
         solids[scene.name], flats[scene.name], rows = [], [], []

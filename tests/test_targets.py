@@ -4,7 +4,7 @@ import references
 from generated import FLOOR, block_room, boxes_on_surfaces
 
 from dss_core import Scene, boxes
-from dss_core.datasets.sample import class_labels
+from dss_core.datasets.sample import Classes
 from dss_core.geometry import camera
 from dss_core.targets import classification, proposals, regression, rois, statistics, tables
 from dss_core.targets import room as rooms
@@ -156,7 +156,7 @@ def test_real_scenes(real_samples):
         if sample.labelled:
             largest = sample.boxes[sample.boxes[:, boxes.HALF].prod(axis=1).argmax()]
             assert degrees_apart(found.angle, np.arctan2(largest[1], largest[0])) < 5
-            iou = boxes.iou3d(anchors, sample.boxes[class_labels(sample.names) > 0])
+            iou = boxes.iou3d(anchors, sample.boxes[Classes().labels_of(sample.names) > 0])
             best_anchor += iou.max(axis=0).tolist()
             best_proposal += iou[rows].max(axis=0).tolist()
     assert len(best_anchor) == 12

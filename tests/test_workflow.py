@@ -44,7 +44,7 @@ def test_scene_outputs_agree_with_the_raw_data(demo_run):
         claimed = targets.overlap[::50] == np.float32(0.36)
         np.testing.assert_allclose(targets.overlap[::50][~claimed], overlap[~claimed], atol=1e-5)
 
-        filled = sunrgbd.read_filled_depth(raw, scene.depth.shape)
+        filled = sunrgbd.scene.read_filled_depth(raw, scene.depth.shape)
         expected = hha.encode(filled, scene.K, scene.depth > 0, gravity.of(scene.R))
         np.testing.assert_array_equal(images.read_rgb(folder / f"hha/{entry.name}.png"), expected)
         np.testing.assert_array_equal(

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from generated import block_room
 
-from dss_core.datasets import sunrgbd_writer
 from dss_core.datasets.sample import Sample
+from dss_core.datasets.sunrgbd import writer as sunrgbd_writer
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
-from dss_core.boxes.algebra import as_boxes, check_boxes
+from dss_core.boxes.algebra import MAX_COORDINATE, as_boxes, check_boxes
 
 
 def _checked(value: ArrayOrTensor) -> Array:
@@ -11,7 +11,7 @@ def _checked(value: ArrayOrTensor) -> Array:
     from dss_core.boxes.overlap_kernels import first_unusable
 
     boxes = as_boxes(value)
-    if (row := first_unusable(boxes)) >= 0:
+    if (row := first_unusable(boxes, MAX_COORDINATE)) >= 0:
         check_boxes(boxes)
         raise ValueError(
             f"box {row} must be upright, with two distinct horizontal axes and then z; "

@@ -3,7 +3,6 @@
 import numpy as np
 
 from dss_core.arrays import Array
-from dss_core.boxes.algebra import MAX_COORDINATE
 from dss_core.jit import inlined, kernel
 
 # Centre x and y, the two half edges as vectors, and half the extent along x and y.
@@ -11,12 +10,12 @@ Footprint = tuple[float, float, float, float, float, float, float, float]
 
 
 @kernel
-def first_unusable(boxes: Array) -> int:
+def first_unusable(boxes: Array, max_coordinate: float) -> int:
     """The first row that is not a finite, upright box of positive size, or -1."""
     for i in range(len(boxes)):
         usable = True
         for k in range(15):
-            usable &= abs(boxes[i, k]) <= MAX_COORDINATE
+            usable &= abs(boxes[i, k]) <= max_coordinate
         usable &= (boxes[i, 12] > 0) & (boxes[i, 13] > 0) & (boxes[i, 14] > 0)
         usable &= abs(boxes[i, 0] * boxes[i, 4] - boxes[i, 1] * boxes[i, 3]) > 1e-6
         if not (usable and abs(boxes[i, 8]) > 0.999):

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from threading import Thread
 
 import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -98,21 +99,23 @@ def _execute(request: Request, flags: list[str], verbose: bool) -> tuple[int, st
     ours, theirs = multiprocessing.Pipe()
     console = os.dup(sys.stderr.fileno())
     environment = os.environ | {lifeline.VARIABLE: f"{theirs.fileno()} {console}"}
-    with (
-        _cut_on_signals(ours) as received,
-        subprocess.Popen(
+    last_lines: deque[bytes] = deque(maxlen=_LINES_SHOWN)
+    with _cut_on_signals(ours) as received:
+        snakemake = subprocess.Popen(
             command,
             cwd=store.internal,
             env=environment,
             stderr=subprocess.PIPE,
             pass_fds=(theirs.fileno(), console),
-        ) as snakemake,
-    ):
+        )
         theirs.close()
         os.close(console)
+        copier = Thread(target=_keep_log, args=(snakemake, log, verbose, last_lines), daemon=True)
+        copier.start()
         with suppress(OSError):  # Snakemake has refused a flag, and says so below
             ours.send_bytes(ticket.dump(request))
-        last_lines = _keep_log(snakemake, log, verbose)
+        snakemake.wait()
+        copier.join(_GRACE_SECONDS)  # jobs that outlive a killed Snakemake keep the pipe open
     if received:
         raise SystemExit(128 + received[0])
     told = dict(_messages(ours))
@@ -146,18 +149,18 @@ def _cut_on_signals(connection: Connection) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _keep_log(snakemake: "subprocess.Popen[bytes]", log: Path, verbose: bool) -> deque[bytes]:
-    """Copy what Snakemake says into `log` until it ends. Returns the last lines."""
-    last_lines: deque[bytes] = deque(maxlen=_LINES_SHOWN)
+def _keep_log(
+    snakemake: "subprocess.Popen[bytes]", log: Path, verbose: bool, last_lines: deque[bytes]
+) -> None:
+    """Copy what Snakemake says into `log`, until it ends."""
     with log.open("ab", buffering=0) as file:
         for line in snakemake.stderr or ():
             last_lines.append(line)
             with suppress(OSError):  # the disk may be full
                 file.write(line)
             if verbose or line.startswith(b"dss: "):
-                sys.stderr.buffer.write(line)
-                sys.stderr.flush()
-    return last_lines
+                with suppress(OSError):  # as after `| head`
+                    os.write(sys.stderr.fileno(), line)
 
 
 def _messages(connection: Connection) -> Iterator[tuple[str, str]]:

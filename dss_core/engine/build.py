@@ -15,7 +15,7 @@ from dss_core.datasets.base import Item
 from dss_core.engine import device
 from dss_core.engine.code import Code, CodeReader
 from dss_core.engine.graph import Step
-from dss_core.engine.hashing import checksum, state_of
+from dss_core.engine.hashing import ABSENT, checksum, state_of
 from dss_core.engine.store import Maker, Store
 from dss_core.engine.ticket import Ticket
 from dss_core.errors import Refusal, StrPath
@@ -95,7 +95,8 @@ class Build:
                 else:
                     job.stage.run_shard(work)
                 work.save()
-                _check_files(job.option_files, job.option_files)
+                for path, planned in job.option_files.items():
+                    _check_file(path, planned)
             for failure in work.failures:
                 log.info("%s: %s: %s", failure.name, failure.file, failure.cause)
             return Maker("cuda" if gpu else "cpu", job.code.key, versions(job.code.libraries))
@@ -127,16 +128,21 @@ class _Watcher:
         self._ticket = ticket
         self._start = self._reported = start
         self._done = 0
+        self._checked: dict[str, str] = {}  # each file's state, by path
 
     def __call__(self, item: Item) -> None:
-        _check_files(map(str, item.files.values()), self._checksums)
+        for path in map(str, item.files.values()):
+            # Many scenes may share one large recording, which need not be read again for each.
+            state = state_of(Path(path).stat()) if Path(path).exists() else ABSENT
+            if self._checked.get(path) != state:
+                _check_file(path, self._checksums[path])
+                self._checked[path] = state
         self._done += 1
         if (now := time.monotonic()) - self._reported > _REPORT_SECONDS:
             self._ticket.report(self._done, now - self._start)
             self._reported = now
 
 
-def _check_files(paths: Iterable[str], planned: dict[str, str]) -> None:
-    for path in paths:
-        if checksum(path) != planned[path]:
-            raise changed(path)
+def _check_file(path: str, planned: str) -> None:
+    if checksum(path) != planned:
+        raise changed(path)

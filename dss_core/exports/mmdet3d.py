@@ -38,7 +38,7 @@ class MmDet3d(PointExport):
         height, width = official.scene.depth.shape
         depth2img = (official.K @ camera.from_opencv(official.R).T).tolist()
         camera_fields = {"height": height, "width": width, "depth2img": depth2img}
-        return {"camera": camera_fields, "instances": _instances(official)}
+        return {"camera": camera_fields, "instances": instances(official)}
 
     def gather(self, scenes: list[StageScene], params: Params, folder: Path) -> None:
         folder = folder / "exports"
@@ -70,7 +70,8 @@ class MmDet3d(PointExport):
             (folder / f"sunrgbd_infos_{split}.pkl").write_bytes(infos)
 
 
-def _instances(scene: OfficialScene) -> list[dict[str, Any]]:
+def instances(scene: OfficialScene) -> list[dict[str, Any]]:
+    """The objects, as a record of `data_list` holds them."""
     regions = _image_boxes(scene).tolist()
     objects = (scene.by_heading() * [1, 1, 1, 2, 2, 2, 1]).tolist()
     return [

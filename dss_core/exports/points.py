@@ -86,23 +86,14 @@ class PointExport(RawStage):
         sizes = official.sizes().tolist()
         return Exported(official.labels.tolist(), sizes, unpublished, left_out, record)
 
-    def _of_v2(self, scene: StageScene, classes: Classes) -> "_Selected | None":
-        """The scene's depth and colour, with the camera and objects of SUN RGB-D's v2 files."""
+    def _of_v2(self, scene: StageScene, classes: Classes) -> "Selected | None":
         entry = _v2_labels(scene.work).of(scene.name)
         regions = _v2_regions(scene.work)
         list_2d = regions.of(scene.name) if regions else None
         published_only = regions is not None and self.labels == "published"
         if entry is None or (published_only and list_2d is None):
             return None
-        labels = classes.labels_of(entry.names)
-        unpublished = (labels > 0) & ~published.is_published(entry, list_2d or [])
-        if published_only:
-            labels[unpublished] = 0
-        images = scene.load()
-        unturned = Scene(images.depth, entry.K, entry.R, images.rgb)
-        annotated = published.annotated_regions(entry, list_2d or [])
-        official = OfficialScene.of(unturned, 0, entry.boxes, entry.headings, labels, annotated)
-        return _Selected(official, int(unpublished.sum()), entry.left_out)
+        return of_v2_files(scene.load(), entry, list_2d or [], classes, published_only)
 
     def exported(self, scenes: list[StageScene]) -> list[tuple[StageScene, Exported]]:
         """The scenes that the export holds."""
@@ -138,20 +129,38 @@ class PointExport(RawStage):
         )
 
 
-class _Selected(NamedTuple):
+class Selected(NamedTuple):
     scene: OfficialScene
     unpublished: int
     left_out: tuple[str, ...]
 
 
-def _of_own_labels(scene: StageScene, classes: Classes) -> _Selected | None:
+def _of_own_labels(scene: StageScene, classes: Classes) -> Selected | None:
     info = scene.info
     if not info.labelled:
         return None
     labels = classes.labels_of(info.names)
     headings = np.array(info.headings)
     official = OfficialScene.of(scene.load(), info.turn, scene.boxes, headings, labels)
-    return _Selected(official, 0, info.left_out)
+    return Selected(official, 0, info.left_out)
+
+
+def of_v2_files(
+    images: Scene,
+    entry: v2.Labels,
+    list_2d: list[v2.Object2D],
+    classes: Classes,
+    published_only: bool,
+) -> Selected:
+    """The depth and colour of `images`, with the camera and objects of SUN RGB-D's v2 files."""
+    labels = classes.labels_of(entry.names)
+    unpublished = (labels > 0) & ~published.is_published(entry, list_2d)
+    if published_only:
+        labels[unpublished] = 0
+    unturned = Scene(images.depth, entry.K, entry.R, images.rgb)
+    regions = published.annotated_regions(entry, list_2d)
+    official = OfficialScene.of(unturned, 0, entry.boxes, entry.headings, labels, regions)
+    return Selected(official, int(unpublished.sum()), entry.left_out)
 
 
 def _v2_labels(work: Work) -> v2.Entries[v2.Labels]:

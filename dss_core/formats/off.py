@@ -11,6 +11,7 @@ from dss_core.formats import binary, polygons
 from dss_core.formats.polygons import Polygons
 
 _BINARY_HEADER = b"OFF BINARY\n"
+_FACE = re.compile(rb"\s*\d+(\s+\d+){3}")
 
 
 def read(path: Path) -> Polygons:
@@ -23,7 +24,7 @@ def read(path: Path) -> Polygons:
 def _read_text(data: bytes) -> Polygons:
     data = re.sub(rb"#[^\r\n]*", b"", data)
     # Some of ModelNet's files have no space between the keyword and the counts.
-    header = re.search(rb"(4?n?)OFF\s*(\d+)\s+(\d+)[^\r\n]*", data)
+    header = re.search(rb"(4?n?)OFF\s*(\d+)\s+(\d+)(?:[ \t]+\d+|\s+\d+(?=[ \t]*[\r\n]))?", data)
     if header is None:
         raise ValueError("no OFF header with vertex and face counts")
     if header[1]:
@@ -33,9 +34,12 @@ def _read_text(data: bytes) -> Polygons:
     lines = list(filter(bytes.strip, data[header.end() :].splitlines()))
     if len(lines) < vertex_count + face_count:
         raise ValueError(
-            f"the file is cut off: {len(lines)} lines for {vertex_count} vertices "
-            f"and {face_count} faces"
+            f"the file is cut off, or lacks a line for each vertex and face: {len(lines)} lines "
+            f"for {vertex_count} vertices and {face_count} faces"
         )
+    surplus = lines[vertex_count + face_count :]
+    if surplus and _FACE.match(surplus[0]):
+        raise ValueError(f"it has more faces than the {face_count} that its header counts")
     polygons.check_face_count(face_count)
     vertices = polygons.parse_vertices(lines[:vertex_count])
     corners, sizes = _parse_faces(lines[vertex_count : vertex_count + face_count])

@@ -1,5 +1,6 @@
 """JPEG to pixels: any that libjpeg decodes whole, and no more of it than is needed."""
 
+import re
 from typing import Literal
 
 import cv2
@@ -14,6 +15,7 @@ from dss_core.images.jpeg_layout import Header
 Colors = Literal["RGB", "BGR", "GRAY"]
 
 _LEAST_SIDE = 64  # smaller images are decoded in full
+_HARMLESS = re.compile("extraneous bytes|bad ICC marker")  # libjpeg calls these corrupt too
 _FROM_RGB = {"BGR": cv2.COLOR_RGB2BGR, "GRAY": cv2.COLOR_RGB2GRAY}
 
 
@@ -43,8 +45,7 @@ def decode(
         try:
             return _decode_ordinary(data, header, colors, shrink, rows)
         except ValueError as error:
-            # libjpeg calls padding corrupt too.
-            if "Corrupt JPEG data" in str(error) and "extraneous bytes" not in str(error):
+            if "Corrupt JPEG data" in str(error) and not _HARMLESS.search(str(error)):
                 raise
     pixels = jpeg_unusual.decode(data, header)
     if colors != "RGB":

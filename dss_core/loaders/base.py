@@ -216,7 +216,7 @@ class Loader(IterableDataset, ABC):
     def _check_origin(self, state: dict[str, Any]) -> None:
         if state.get("origin", self._origin) != self._origin:
             raise ValueError(
-                f"the state is of another run or split: {state['origin']}, not {self._origin}"
+                f"the state is of another run, split or pass: {state['origin']}, not {self._origin}"
             )
 
     def _check_stream(self, saved: list[Any]) -> None:

@@ -109,7 +109,7 @@ class ImageLoader(Loader):
             raise DataError(source, "there are no records")
         first_database, first_key = self._records[0]
         contents = fingerprint(run_id, self.keys, bytes(first_database[first_key]))
-        self._origin = f"records {contents}"
+        self._origin = f"records {contents}, training={self.training}"
 
         # The first record fixes the size where there is no crop, and shows wrong options early.
         with self._blaming(0):

@@ -90,8 +90,8 @@ class ObjectLoader(Loader):
             raise ValueError("regression2d is tight or full, and feature_kinds are image and hha")
         self._split = data = open_split(source, split, data_root)
         self._boxes = data.boxes(list_options)
-        self._origin = data.origin
         self.training = data.training if training is None else training
+        self._origin = f"{data.origin}, training={self.training}"
         self.scene_names = data.scene_names
         self.classes = classes or len(data.classes)
         labels = self._boxes.labels

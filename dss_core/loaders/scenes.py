@@ -23,7 +23,7 @@ class SceneLoader(Loader):
         self.batch_size = batch_size
         self.training = split.training if training is None else training
         self.scene_names = split.scene_names
-        self._origin = split.origin
+        self._origin = f"{split.origin}, training={self.training}"
         self._usable = split.usable(self.training)
 
     def _length(self) -> int:

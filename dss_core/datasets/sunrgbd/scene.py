@@ -64,8 +64,8 @@ def read_scene(folder: StrPath, v2: Labels | None = None, *, v1: bool = True) ->
     facing_away = ahead_y < 0.9 * np.hypot(ahead_x, ahead_y)
     turn = float(np.arctan2(ahead_x, ahead_y)) if facing_away else 0.0
 
-    scene = Scene(depth, K, camera.turn(turn) @ R, rgb)
     with reading(files.depth):
+        scene = Scene(depth, K, camera.turn(turn) @ R, rgb)
         check_surface(scene)
     return Sample(
         scene,

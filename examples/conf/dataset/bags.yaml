@@ -1,0 +1,3 @@
+_target_: bags.Bags
+root: ???
+moments: [0]

@@ -1,0 +1,3 @@
+plans:
+  _target_: plans.Plans
+  cell: 0.05
