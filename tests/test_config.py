@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -107,7 +108,9 @@ def test_bad_options_are_refused_in_one_line(text, message):
 
 @pytest.mark.skipif(tsdf.gpu_count() > 0, reason="there is a GPU")
 def test_cuda_without_a_gpu_is_refused(tmp_path):
-    without_a_cluster = {"PATH": ""}
+    for tool in ("bash", "which"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    without_a_cluster = {"PATH": str(tmp_path)}
     result = dss("run", "device=cuda", f"output={tmp_path}", check=False, env=without_a_cluster)
     assert result.returncode == 2 and "device=cuda, but no GPU can be used" in result.stderr
 

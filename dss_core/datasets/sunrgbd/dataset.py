@@ -26,7 +26,8 @@ class RawLayout(Dataset):
         return scene.read_filled_depth(self.scene_folder(item), shape)
 
     def color_file(self, item: Item) -> Path | None:
-        return listing.scene_files(self.scene_folder(item)).image
+        image = listing.scene_files(self.scene_folder(item)).image
+        return Path(image) if image else None
 
 
 class SunRgbd(RawLayout):
@@ -46,7 +47,7 @@ class SunRgbd(RawLayout):
             sensor = item.name.partition("/")[2].partition("/")[0]
             if not self.sensors or sensor in self.sensors:
                 files = listing.scene_files(item.folder)._asdict()
-                items.append(replace(item, files={k: str(v) for k, v in files.items() if v}))
+                items.append(replace(item, files={k: v for k, v in files.items() if v}))
         if not items:
             raise Refusal("dataset.sensors leaves no scene")
         return replace(found, items=items)

@@ -26,37 +26,36 @@ def scenes_folder(root: StrPath) -> Path:
     return root / TOP if folders.is_folder(root / TOP) else root
 
 
-def scene_folder(top: Path, name: str) -> Path:
-    return top / name.removeprefix(TOP).lstrip("/")
+def scene_folder(top: Path, name: str) -> str:
+    return f"{top}{name.removeprefix(TOP)}"
 
 
 class SceneFiles(NamedTuple):
     """The files that are read; None where a scene has none of that kind."""
 
-    depth: Path | None
-    filled_depth: Path | None
-    image: Path | None
-    intrinsics: Path
-    extrinsics: Path | None
-    annotation: Path | None
+    # Plain strings, since planning lists 60,000 of these and Paths would take most of its time.
+    depth: str | None
+    filled_depth: str | None
+    image: str | None
+    intrinsics: str
+    extrinsics: str | None
+    annotation: str | None
 
 
-def _last(folder: Path, suffixes: tuple[str, ...]) -> Path | None:
+def _last(folder: str, suffixes: tuple[str, ...]) -> str | None:
     names = [e.name for e in folders.entries(folder) if e.name.lower().endswith(suffixes)]
-    return folder / max(names) if names else None
+    return f"{folder}/{max(names)}" if names else None
 
 
 def scene_files(folder: StrPath) -> SceneFiles:
-    folder = Path(folder)
-    annotations = folder / "annotation3Dfinal"
-    annotation = annotations / "index.json"
-    is_annotated = folders.is_folder(annotations) and folders.exists(annotation)
+    annotation = f"{folder}/annotation3Dfinal/index.json"
+    is_annotated = folders.is_folder(f"{folder}/annotation3Dfinal") and folders.exists(annotation)
     return SceneFiles(
-        _last(folder / "depth", (".png",)),
-        _last(folder / "depth_bfx", (".png",)),
-        _last(folder / "image", (".jpg", ".jpeg", ".png")),
-        folder / "intrinsics.txt",
-        _last(folder / "extrinsics", (".txt",)),
+        _last(f"{folder}/depth", (".png",)),
+        _last(f"{folder}/depth_bfx", (".png",)),
+        _last(f"{folder}/image", (".jpg", ".jpeg", ".png")),
+        f"{folder}/intrinsics.txt",
+        _last(f"{folder}/extrinsics", (".txt",)),
         annotation if is_annotated else None,
     )
 
@@ -126,7 +125,7 @@ def list_scenes(root: StrPath, splits: Splits = "official") -> Inventory:
         raise DataError(root, "no SUN RGB-D scenes here (folders with intrinsics.txt and depth/)")
 
     def item(name: str, split: str, id: int) -> Item:
-        return Item(name, split, id, folder=str(scene_folder(top, name)))
+        return Item(name, split, id, folder=scene_folder(top, name))
 
     folder = _split_folder(root, top, splits)
     if folder is None:

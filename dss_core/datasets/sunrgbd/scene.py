@@ -90,19 +90,19 @@ def read_filled_depth(folder: StrPath, shape: tuple[int, ...]) -> Array | None:
     return depth
 
 
-def _read_depth(path: Path) -> Array:
+def _read_depth(path: str) -> Array:
     stored = images.read_depth(path)
     return to_metres(stored >> 3 | stored << 13)
 
 
-def _check_size(path: Path, image: Array, shape: tuple[int, ...]) -> None:
+def _check_size(path: str, image: Array, shape: tuple[int, ...]) -> None:
     if image.shape[:2] != shape:
         raise DataError(
             path, f"its size {image.shape[1]}×{image.shape[0]} is not depth's {shape[1]}×{shape[0]}"
         )
 
 
-def _read_objects(path: Path | None) -> _Objects:
+def _read_objects(path: str | None) -> _Objects:
     """The objects of an annotation file, if there is one. An odd object spoils no other."""
     found = []
     names = []
@@ -125,10 +125,10 @@ def _read_objects(path: Path | None) -> _Objects:
     return _Objects(np.reshape(found, (-1, 15)), tuple(names), np.array(headings), tuple(left_out))
 
 
-def _read_entries(path: Path) -> list[Any]:
+def _read_entries(path: str) -> list[Any]:
     with reading(path):
         try:
-            annotation = json.loads(path.read_bytes())
+            annotation = json.loads(Path(path).read_bytes())
         except ValueError as error:
             raise ValueError(f"broken JSON: {error}") from error
         if not isinstance(annotation, dict) or not isinstance(annotation.get("objects"), list):
