@@ -15,6 +15,7 @@ from dss_core.stages.work import Failure, failure_table
 
 _POLL_SECONDS = 0.25
 _LOGGED_SECONDS = 15  # between progress lines, where they cannot overwrite each other
+_FEWEST_FOR_RATE = 10  # scenes; the first ones pay for imports
 _MOST_NAMED = 3
 
 
@@ -106,7 +107,11 @@ class Progress:
             if step not in self._shown
             and any(job.marker in self._reports for job in self._steps[step])
         ]
-        rates = {step: seconds / done for step, (done, _, seconds) in totals.items() if done}
+        rates = {
+            step: seconds / done
+            for step, (done, total, seconds) in totals.items()
+            if done >= min(_FEWEST_FOR_RATE, total)
+        }
         if not rates or len(self._shown) == len(totals):
             return "  " + (", ".join(running) or ("finishing" if rates else "starting"))
         # A stage that has not started is taken to be as slow as the middle one of those that have.
