@@ -28,6 +28,7 @@ MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
 REPORT = "report.html"
 
+_STAGE_GROUPS = ("export", "stage")
 _POINTER = b"dss run: "  # how a file starts that stands for a run; its folder follows
 
 
@@ -238,7 +239,19 @@ def _flat(values: Any, prefix: str = "") -> dict[str, Any]:
 
 def differing_options(runs: Sequence[Run]) -> dict[str, list[Any]]:
     """Each option that is not the same in all `runs`, with its value in each."""
-    configs = [_flat(run.manifest.config) for run in runs]
-    keys = dict.fromkeys(key for config in configs for key in config)
-    values = {key: [config.get(key) for config in configs] for key in keys}
-    return {key: each for key, each in values.items() if each.count(each[0]) < len(each)}
+    configs = []
+    for run in runs:
+        config = run.manifest.config
+        chosen = {g: [k for k, v in config.get(g, {}).items() if v] for g in _STAGE_GROUPS}
+        configs.append(chosen | _flat(config))
+    differing = {}
+    for key in dict.fromkeys(key for config in configs for key in config):
+        values = [config.get(key) for config in configs]
+        compared = values
+        if key.endswith("._target_") or key.rpartition(".")[0].startswith(_STAGE_GROUPS):
+            # That a run lacks an export or a stage shows in that group's own column.
+            compared = [config[key] for config in configs if key in config]
+        is_choice = key.count(".") == 1 and key.startswith(_STAGE_GROUPS)
+        if not is_choice and compared.count(compared[0]) < len(compared):
+            differing[key] = values
+    return differing

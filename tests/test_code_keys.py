@@ -76,6 +76,8 @@ def test_changed_code_redoes_what_it_touches_and_a_comment_nothing(editable, tmp
     np.testing.assert_array_equal(second.hha("SUNRGBD/kv/a"), first.hha("SUNRGBD/kv/a") // 2)
     same = {s for s, by in second.manifest.made_by.items() if by == first.manifest.made_by[s]}
     assert same == {"scenes", "scene_lists", "object_volumes"}
+    _, was, now = (line.split() for line in dss("runs", tmp_path / "out").stdout.splitlines())
+    assert was[-2] == now[-2] and was[-1] != now[-1]  # the raw data, and the code
 
 
 def test_code_that_is_edited_during_a_job_stores_nothing(editable, tmp_path):

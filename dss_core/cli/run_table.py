@@ -9,6 +9,7 @@ from typing import Any
 from dss_core import runs
 from dss_core.cli.console import printable
 from dss_core.cli.upkeep import open_output
+from dss_core.engine.hashing import key_of
 from dss_core.runs import Run
 
 _WIDEST = 40  # characters of a cell in the table
@@ -23,6 +24,19 @@ def _text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _short_key(value: Any) -> str:
+    return f"#{key_of(value)[:6]}"
+
+
+def _fingerprints(run: Run) -> list[str]:
+    scenes = [f"{entry.split} {entry.fingerprint}" for entry in run.manifest.scenes]
+    return scenes + [mesh.fingerprint for mesh in run.manifest.meshes]
+
+
+def _code_keys(run: Run) -> dict[str, str]:
+    return {stage: makers[0].code for stage, makers in run.manifest.made_by.items()}
+
+
 def _rows(path: Path) -> list[list[Any]]:
     """A header, and a row per run from the oldest."""
     store, folders = open_output(path)
@@ -32,7 +46,12 @@ def _rows(path: Path) -> list[list[Any]]:
         link.name: link.resolve() for link in sorted(store.output.iterdir()) if link.is_symlink()
     }
     options = runs.differing_options(found)
-    options = {key: values for key, values in options.items() if key != "dataset._target_"}
+    if "dataset.kind" in options:
+        options.pop("dataset._target_", None)
+    settings = [key_of([values[i] for values in options.values()]) for i in range(len(found))]
+    if len(set(settings)) < len(found):  # so something else sets those runs apart
+        options["raw data"] = [_short_key(_fingerprints(run)) for run in found]
+        options["code"] = [_short_key(_code_keys(run)) for run in found]
     rows: list[list[Any]] = [["id", "name", "finished", "scenes", "objects", *options]]
     for i, run in enumerate(found):
         names = ", ".join(name for name, target in links.items() if target == run.folder)

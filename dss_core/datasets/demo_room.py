@@ -54,18 +54,21 @@ def make_room(
     high = np.array([shell.right, shell.far, shell.floor + 2.7])
     pieces.append(Renderer(make_shell((high - low) / 2, rng)))
     room = boxes.upright(camera.turn(shell.angle) @ (low + high) / 2, (high - low) / 2, shell.angle)
-    all_boxes, fronts = np.vstack([placed, room]), [*headings, shell.angle - np.pi / 2]
+    all_boxes = np.vstack([placed, room])
+    fronts = [*headings, shell.angle - np.pi / 2]
     depth, owners, faces = draw(pieces, all_boxes, fronts, K, R, height, width)
     depth[owners < 0] = 0
 
-    face_normals, face_colors = [], []
+    face_normals = []
+    face_colors = []
     for piece, box, front in zip(pieces, all_boxes, fronts, strict=True):
         a, b, c = np.moveaxis(piece.mesh.vertices[piece.mesh.faces], 1, 0)
         facing = np.cross(b - a, c - a) @ piece.pose(box, front).T
         face_normals.append(facing / (np.linalg.norm(facing, axis=1, keepdims=True) + 1e-12))
         face_colors.append(np.asarray(piece.mesh.colors))
     faces = faces + np.cumsum([0, *map(len, face_colors)])[owners.clip(0)]
-    normals, colors = np.vstack(face_normals)[faces], np.vstack(face_colors)[faces]
+    normals = np.vstack(face_normals)[faces]
+    colors = np.vstack(face_colors)[faces]
     seen = np.bincount(owners[owners >= 0], minlength=len(pieces))[:-1] >= _LEAST_SEEN * depth.size
 
     rays = np.moveaxis(camera.rays(K, R, np.arange(width), np.arange(height)), 0, -1)
@@ -83,7 +86,9 @@ def _furnish(
 ) -> tuple[list[str], list[Renderer], Array, Array]:
     """Names, meshes, boxes and headings of the pieces that fit in view without touching."""
     names: list[str] = []
-    pieces, placed, headings = [], np.zeros((0, 15), np.float32), []
+    pieces = []
+    placed = np.zeros((0, 15), np.float32)
+    headings = []
     for name in wanted:
         piece = Renderer(make_furniture(name, rng))
         for _ in range(40 if names else 4000):

@@ -49,11 +49,16 @@ class Similarity:
     scale: float
 
     def scene(self, scene: Scene, trim_index: bool = False) -> Scene:
-        K, R, depth, rgb = scene.K.copy(), scene.R, scene.depth * np.float32(self.scale), scene.rgb
+        K = scene.K.copy()
+        R = scene.R
+        depth = scene.depth * np.float32(self.scale)
+        rgb = scene.rgb
         if self.mirror:
             flip = np.diag([-1, 1, 1])
-            K[0, 2], R = scene.width + 1 - K[0, 2], flip @ R @ flip
-            depth, rgb = depth[:, ::-1], None if rgb is None else rgb[:, ::-1]
+            K[0, 2] = scene.width + 1 - K[0, 2]
+            R = flip @ R @ flip
+            depth = depth[:, ::-1]
+            rgb = None if rgb is None else rgb[:, ::-1]
         moved = Scene(depth, K, camera.turn(self.turn) @ R, rgb)
         if trim_index:
             moved.index = trimmed_index(moved)
@@ -69,7 +74,8 @@ class Similarity:
 
     def targets(self, rows: Array, standardiser: Standardiser) -> Array:
         """Rows of box targets for the moved scene. 2D targets stay those of the real image."""
-        moved, own = rows.copy(), rows["has_target"]
+        moved = rows.copy()
+        own = rows["has_target"]
         codes = standardiser.restore("regression", rows["regression"][own], rows["label"][own])
         objects = self.boxes(regression.decode_differences(rows["box"][own], codes))
         moved["box"] = self.boxes(rows["box"])

@@ -19,7 +19,8 @@ def orientation_targets(labels: Array, bins: Array, classes: int) -> dict[str, A
     known = np.flatnonzero(bins >= 0)
     orientation = np.zeros((len(labels), classes), np.int64)
     weights = np.zeros((len(labels), ORIENTATIONS, classes), np.float32)
-    orientation[known, labels[known]], weights[known, :, labels[known]] = bins[known], 1
+    orientation[known, labels[known]] = bins[known]
+    weights[known, :, labels[known]] = 1
     return {"orientation": orientation, "orientation_weights": weights}
 
 
@@ -31,7 +32,8 @@ def box_targets(rows: Array, classes: int, weights: Array, full_2d: bool) -> dic
         ("regression2d", rows["regression2d"][:, int(full_2d)], 1, rows["has_2d"]),
     ):
         slots = np.zeros((2, len(rows), classes, values.shape[1]), np.float32)
-        slots[0, chosen, labels[chosen]], slots[1, chosen, labels[chosen]] = values[chosen], weight
+        slots[0, chosen, labels[chosen]] = values[chosen]
+        slots[1, chosen, labels[chosen]] = weight
         batch[name], batch[f"{name}_weights"] = slots.reshape(
             2, len(rows), classes * values.shape[1]
         )

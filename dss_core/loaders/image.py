@@ -127,7 +127,8 @@ class ImageLoader(Loader):
 
     def _read(self, index: int) -> tuple[caffe.Image, dict[str, Array], Box | None]:
         database, key = self._records[index]
-        record, kind = database[key], self.options.record
+        record = database[key]
+        kind = self.options.record
         is_protos = caffe.is_tensor_protos(record) if kind == "auto" else kind == "tensor_protos"
         image, arrays = (caffe.read_tensor_protos if is_protos else caffe.read_datum)(record)
         return image, *read_targets(self.options, arrays)

@@ -26,8 +26,11 @@ class Pool:
         run: int,
         name: str,
     ) -> None:
-        self.size, self._counts = int(counts.sum()), counts
-        self._members, self._run, self._name = members, run, name
+        self.size = int(counts.sum())
+        self._counts = counts
+        self._members = members
+        self._run = run
+        self._name = name
         self._first_runs = np.r_[0, np.cumsum(-(-counts // run))]
         self._last_pass: tuple[tuple[int, int], Array, Array] | None = None
 
@@ -38,7 +41,8 @@ class Pool:
             number, place = divmod(start, self.size)
             taken = min(count, self.size - place)
             parts.append(self._within_pass(seed, number, place, taken))
-            start, count = start + taken, count - taken
+            start += taken
+            count -= taken
         scenes, rows = np.hstack(parts)
         return scenes, rows
 
@@ -61,10 +65,10 @@ class Pool:
     def _within_pass(self, seed: int, number: int, place: int, count: int) -> Array:
         runs, ends = self._order(seed, number)
         first, last = np.searchsorted(ends, [place, place + count - 1], "right")
-        parts, shuffled = [], {}
-        for scene, offset in zip(
-            *(a.tolist() for a in self._locate(runs[first : last + 1])), strict=True
-        ):
+        parts = []
+        shuffled = {}
+        scenes, offsets = self._locate(runs[first : last + 1])
+        for scene, offset in zip(scenes.tolist(), offsets.tolist(), strict=True):
             if scene not in shuffled:
                 shuffled[scene] = seeds.generator(seed, self._name, number, scene).permutation(
                     self._members(scene)

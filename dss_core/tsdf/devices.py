@@ -104,7 +104,8 @@ def check_batch(
     scene_count: int, boxes: ArrayOrTensor, scene_index: ArrayOrTensor
 ) -> tuple[Array, Array]:
     """Boxes and scene numbers on the host as float32 [N, 15] and int64 [N], if they are valid."""
-    boxes, index = check_boxes(boxes, np.float32), to_numpy(scene_index)
+    boxes = check_boxes(boxes, np.float32)
+    index = to_numpy(scene_index)
     if index.shape != (len(boxes),) or (index.size and index.dtype.kind not in "iu"):
         raise ValueError(f"scene_index must be {len(boxes)} integers, one per box")
     if index.size and not 0 <= index.min() <= index.max() < scene_count:

@@ -26,7 +26,8 @@ def tsdf(
     """`encode_batch` on `PreparedScenes.data`, with all three tensors on one device."""
     settings = (grid, encoding, options.check_method(method), scale, dtype, threads)
     if scenes.is_cuda:
-        boxes, scene_index = boxes.float().contiguous(), scene_index.long().contiguous()
+        boxes = boxes.float().contiguous()
+        scene_index = scene_index.long().contiguous()
         return devices.encode(scenes, boxes, scene_index, *settings)
     box_array, index = devices.check_batch(len(scenes), boxes, scene_index)
     return torch.from_numpy(devices.encode(scenes.numpy(), box_array, index, *settings))
