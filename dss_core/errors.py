@@ -15,6 +15,10 @@ class Refusal(Exception):
     """A run cannot start or finish, for the reason given. It is shown without a traceback."""
 
 
+def changed(path: StrPath) -> Refusal:
+    return Refusal(f"{path} changed during the run; run it again")
+
+
 class DataError(ValueError):
     """A file is missing, damaged or not what it should be."""
 

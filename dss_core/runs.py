@@ -29,7 +29,7 @@ CONFIG = "config.yaml"
 REPORT = "report.html"
 
 _STAGE_GROUPS = ("export", "stage")
-_POINTER = b"dss run: "  # how a file starts that stands for a run; its folder follows
+_POINTER = b"dss run: "  # how a file starts that stands for a run
 
 
 class SceneEntry(Struct, frozen=True):
@@ -100,9 +100,10 @@ class _Versioned(Struct):
     format_version: int
 
 
-def pointer_to(folder: Path) -> str:
-    """The content of a file that `Run` opens as the run in `folder`."""
-    return f"{_POINTER.decode()}{folder}"
+def pointer_to(folder: Path, contents: str = "") -> str:
+    """The text of a file that `Run` opens as the run in `folder`, and that changes with a key
+    of its `contents`."""
+    return f"{_POINTER.decode()}{contents}\n{folder}"
 
 
 def _folder_of(source: StrPath) -> Path:
@@ -110,6 +111,7 @@ def _folder_of(source: StrPath) -> Path:
     if folders.is_file(path):
         with reading(path), path.open("rb") as file:
             if file.read(len(_POINTER)) == _POINTER:
+                file.readline()
                 return Path(os.fsdecode(file.read()))
     return path.resolve()
 

@@ -27,6 +27,8 @@ class Bags(Dataset):
     root: Path
     moments: tuple[float, ...]  # seconds into each recording; each gives a scene
 
+    find_only = ("moments",)
+
     def find(self) -> list[Item]:
         return [
             Item(f"{path.stem}/{time:g}s", files={"bag": path}, details={"seconds": time})

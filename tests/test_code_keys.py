@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
+from test_extending import plug_in
 from workflows import ROOT, call, dss, entries, on_raw, write_raw
 
 from dss_core.engine.code import CodeReader
@@ -32,10 +33,10 @@ def editable(tmp_path):
     (site / "paths.pth").write_text(f"{package.parent}\n{sysconfig.get_path('purelib')}\n")
     write_raw(tmp_path / "raw")
 
-    def made(**options):
+    def made(*more, **options):
         before = entries(tmp_path / "out")
         overrides = on_raw("raw", "out", "[hha,object_volumes]")
-        command = [tmp_path / "env/bin/python", "-m", "dss_core", "run", *overrides]
+        command = [tmp_path / "env/bin/python", "-m", "dss_core", "run", *overrides, *more]
         result = call(*command, cwd=tmp_path, **options)
         new = entries(tmp_path / "out").items() - before.items()
         return {entry.partition("/")[0] for entry, _ in new}, result
@@ -166,3 +167,34 @@ def test_no_kernel_of_a_stage_freezes_a_value_of_another_file(tmp_path):
                 kernels += 1
                 assert not foreign & set(kernel.py_func.__code__.co_names), kernel
     assert kernels > 20
+
+
+def test_code_that_a_stage_reaches_through_its_params_is_in_its_key(editable, tmp_path):
+    package, made = editable
+    code = """
+class Mine(Stage):
+    def params(self, config):
+        return config.volumes
+    def run(self, scene, params, folder):
+        return params.box(scene.load(), scene.boxes).shape
+"""
+    chosen = plug_in(tmp_path, "stage", "mine: {_target_: my_stage.Mine}", code)
+    made("stages=[scenes]", *chosen)
+    append(package / "tsdf/api.py", "\nCHANGED = 1\n")
+    assert made("stages=[scenes]", *chosen)[0] == {"mine"}
+
+
+def test_an_edit_that_is_undone_while_a_job_imports_stores_nothing(tmp_path):
+    code = """
+import sys
+if "dss_core.engine.job" in sys.orig_argv:
+    Path(__file__).write_text(Path(__file__).read_text())
+class Mine(Stage):
+    def run(self, scene, params, folder):
+        pass
+"""
+    write_raw(tmp_path / "raw")
+    chosen = plug_in(tmp_path, "stage", "mine: {_target_: my_stage.Mine}", code)
+    result = dss("run", *on_raw("raw", "out"), *chosen, cwd=tmp_path, check=False)
+    assert "my_stage.py changed during the run" in result.stderr
+    assert not any(tmp_path.glob("out/store/mine/*"))

@@ -127,6 +127,14 @@ def test_the_options_of_a_run_of_format_1_can_be_given_back():
     assert values == stored.manifest.config | {"export": {}}
 
 
+def test_overrides_change_saved_options_as_they_do_the_defaults(tmp_path):
+    (tmp_path / "config.yaml").write_text(config_of("export=[coco,votenet]").as_yaml())
+    for change in ("tsdf.scene.half=[1,1,1] export=none", "export=coco"):
+        assert config_of(f"config={tmp_path} {change}") == config_of(change)
+    other = config_of(f"config={tmp_path} dataset=sunrgbd dataset.root=/data")
+    assert other.dataset == config_of("dataset=sunrgbd dataset.root=/data").dataset
+
+
 def test_a_sweep_whose_points_differ_in_size_ends_with_its_table(tmp_path):
     (tmp_path / "out/.dss/shards").mkdir(parents=True)
     code = """

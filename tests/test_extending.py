@@ -97,6 +97,7 @@ class Mine(Stage):
     [
         ("(folder / 'same.txt').touch()", "both write same.txt"),
         ("scene.folder('hha')", "'hha', which is not among its needs"),
+        ("scene.item.training", "my_stage.py:9: RuntimeError: a scene's split and id are known"),
         ("1 / 0", "my_stage.py:9: ZeroDivisionError: division by zero in the scene SUNRGBD/kv/a"),
     ],
 )
@@ -192,3 +193,85 @@ def test_snakemakes_own_flags_on_a_finished_run(tmp_path):
     }
     assert again == {"hha", "marvin"}
     dss("verify", cwd=tmp_path)
+
+
+def test_a_folder_among_an_items_files_counts_by_its_contents(tmp_path):
+    code = """
+import os
+from dss_core.errors import reading
+class Mine(Dataset):
+    root: Path
+    def find(self):
+        return [Item("a", files={"scan": self.root / "a", "depth": self.root / "b.npy"})]
+    def read(self, item):
+        with reading(item.files["depth"]):
+            if "BLIP" in os.environ:
+                raise FileNotFoundError(2, "No such file or directory")
+        depth = np.load(item.files["scan"] / "depth.npy")
+        return Sample(Scene(depth, [[4, 0, 2], [0, 4, 2], [0, 0, 1]], np.eye(3)))
+"""
+    (tmp_path / "raw/a").mkdir(parents=True)
+    (tmp_path / "raw/b.npy").write_text("there")
+    chosen = plug_in(tmp_path, "dataset", "{_target_: my_dataset.Mine, root: raw}", code)
+    chosen += ["stages=[scenes]", "report=false"]
+    for metres in (2.0, 3.0):
+        np.save(tmp_path / "raw/a/depth.npy", np.full((4, 4), metres))
+        if metres == 2:  # a file that is away for a moment is not damaged
+            blip = dss("run", *chosen, cwd=tmp_path, env={"BLIP": "1"}, check=False)
+            assert "b.npy changed during the run" in blip.stderr
+        dss("run", *chosen, cwd=tmp_path)
+        assert Run(tmp_path / "out/latest").scene("a").depth.mean() == metres
+
+
+def test_what_follows_a_forced_stage_is_made_again_even_after_a_failure(tmp_path):
+    code = """
+import os
+class Up(Stage):
+    tag: str
+    def gather(self, scenes, params, folder):
+        return self.tag + os.environ["UNSEEN"]
+class Mine(Stage):
+    name_of_file: str
+    needs = ("up",)
+    def gather(self, scenes, params, folder):
+        assert "FAIL" not in os.environ
+        (folder / self.name_of_file).write_text(scenes[0].result("up"))
+"""
+    write_raw(tmp_path / "raw")
+    yaml = "mine: {_target_: my_stage.Mine, name_of_file: down.txt}"
+    overrides = [*on_raw("raw", "out"), *plug_in(tmp_path, "stage", yaml, code)]
+    (tmp_path / "conf/stage/up.yaml").write_text("up: {_target_: my_stage.Up, tag: 's${seed}'}")
+    shutil.copy(EXAMPLES / "Snakefile", tmp_path)
+
+    def counted():
+        snakemake(tmp_path, "--config", f"overrides={' '.join(overrides)}", env={"UNSEEN": "a"})
+        return (tmp_path / "counts.txt").stat().st_mtime_ns
+
+    first = counted()
+    assert (tmp_path / "out/latest/down.txt").read_text() == "s0a"
+    faulty = {"UNSEEN": "b", "FAIL": "1"}
+    dss("run", *overrides, "--", "--forcerun", "up", cwd=tmp_path, env=faulty, check=False)
+    dss("run", *overrides, cwd=tmp_path)
+    assert (tmp_path / "out/latest/down.txt").read_text() == "s0b"
+    assert counted() > first
+
+
+def test_a_stage_can_need_what_another_gathers(tmp_path):
+    code = """
+class Mine(Stage):
+    needs = ("depth_index_index",)
+    def run(self, scene, params, folder):
+        (folder / f"{scene.name[-1]}.txt").write_text(scene.result("depth_index_index"))
+class Letters(Stage):
+    def run(self, scene, params, folder):
+        return scene.name[-1]
+    def gather(self, scenes, params, folder):
+        return "".join(scene.result() for scene in scenes if scene.item.training)
+"""
+    write_raw(tmp_path / "raw")
+    chosen = plug_in(tmp_path, "stage", "mine: {_target_: my_stage.Mine}", code)
+    (tmp_path / "conf/stage/depth_index.yaml").write_text(
+        "depth_index: {_target_: my_stage.Letters}"
+    )
+    dss("run", *on_raw("raw", "out"), *chosen, cwd=tmp_path)
+    assert (tmp_path / "out/latest/c.txt").read_text() == "ab"

@@ -12,7 +12,7 @@ import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException, MissingConfigException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from dss_core import folders, runs
@@ -21,7 +21,7 @@ from dss_core.config import Config
 from dss_core.datasets.base import Dataset
 from dss_core.engine import plugins
 from dss_core.engine.request import Request
-from dss_core.errors import DataError, Refusal, reading
+from dss_core.errors import DataError, Refusal
 from dss_core.options import is_path_option
 from dss_core.stages.base import Stage
 from dss_core.targets.options import AnchorOptions
@@ -81,11 +81,7 @@ class Composer:
     def _start_from(self, path: Path) -> None:
         """Make a run's saved options the primary config. Options newer than it get defaults."""
         path = path / runs.CONFIG if folders.is_folder(path) else path
-        with reading(path):
-            try:
-                saved = yaml.safe_load(path.read_bytes())
-            except yaml.YAMLError as error:
-                raise ValueError(" ".join(str(error).split())) from error
+        saved = plugins.read_yaml(path)
         if not isinstance(saved, dict) or not isinstance(saved.get("dataset"), dict):
             raise DataError(path, f"it is not a run's {runs.CONFIG}")
         choices = [] if "_target_" in saved["dataset"] else _choices_of_format_1(saved)
@@ -93,13 +89,35 @@ class Composer:
         OmegaConf.set_struct(defaults, False)
         if not choices:
             defaults.dataset = {}
+        options: Any = OmegaConf.to_container(OmegaConf.merge(defaults, saved))
+        _unset_filled_anchors(options)
         groups = sorted(folder.name for folder in CONF.iterdir() if folder.is_dir())
-        choosable = {"defaults": ["_self_", *({group: None} for group in groups)]}
+        for override in self.overrides:  # a group that is chosen again takes the saved one's place
+            group = override.partition("=")[0]
+            if group in ("dataset", "export", "proposals", "stage"):
+                common = set(Dataset.__struct_fields__) - {"kind"} if group == "dataset" else ()
+                options[group] = {k: v for k, v in options[group].items() if k in common}
+        options["defaults"] = ["_self_", *({group: None} for group in groups)]
         self.primary = "repeated"
-        ConfigStore.instance().store(self.primary, OmegaConf.merge(defaults, saved, choosable))
+        ConfigStore.instance().store(self.primary, options)
 
     def freeze(self, composed: DictConfig, place: Callable[[str], str] = str) -> Request:
-        """Check the composed options, and make their paths absolute."""
+        """The checked options, with those of the outside stages that the run comes to need."""
+        while True:
+            request = Request(self._checked(composed, place), self.folders)
+            chosen = request.config.export | request.config.stage
+            steps = {*request.config.stages, *request.config.dataset.needs()}
+            steps |= {need for stage in chosen.values() for need in stage.needs}
+            missing = set(map(request.stage_behind, steps)) - set(chosen)
+            files = [plugins.stage_file(name, self.folders) for name in sorted(missing)]
+            outside = [path for path in files if path and not path.is_relative_to(CONF)]
+            if not outside:
+                return request
+            with open_dict(composed):
+                for path in outside:
+                    composed.stage[path.stem] = plugins.stage_options(path)
+
+    def _checked(self, composed: DictConfig, place: Callable[[str], str]) -> Config:
         try:
             resolved = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
         except MissingMandatoryValue as error:
@@ -116,7 +134,7 @@ class Composer:
             if not isinstance(chosen := values[group], dict) or "_target_" in chosen:
                 raise Refusal(f"{group}: a file's options must stand below a key, which names it")
             values[group] = {k: plugins.build(v, Stage, f"{group}.{k}") for k, v in chosen.items()}
-        return Request(plugins.convert(values, Config), self.folders)
+        return plugins.convert(values, Config)
 
 
 def _choices_of_format_1(saved: dict[str, Any]) -> list[str]:
@@ -127,24 +145,37 @@ def _choices_of_format_1(saved: dict[str, Any]) -> list[str]:
     return [f"dataset={saved['dataset'].get('kind')}", f"export=[{','.join(exports)}]"]
 
 
+def _anchors_that_fill(values: Any) -> dict[str, list[float]]:
+    """The origin and shape of anchors that fill the scene volume."""
+    centre = values["tsdf"]["scene"]["centre"]
+    halves = values["tsdf"]["scene"]["half"]
+    return {
+        "origin": [round(middle - half, 9) for middle, half in zip(centre, halves, strict=True)],
+        "shape": [int(2 * half / values["anchors"]["step"] + 1e-6) + 1 for half in halves],
+    }
+
+
 def _fill_scene_volume_with_anchors(values: Any) -> None:
     """Give the anchors' origin and shape, where they are null."""
     # With a bad value this does what it can, and the schema then names the value.
     with suppress(ArithmeticError, KeyError, TypeError, ValueError):
         anchors = values["anchors"]
-        volume = values["tsdf"]["scene"]
         unset = [key for key in ("origin", "shape") if anchors[key] is None]
         anchors |= {key: getattr(AnchorOptions(), key) for key in unset}
-        filling = {
-            "origin": [
-                round(c - h, 9) for c, h in zip(volume["centre"], volume["half"], strict=True)
-            ],
-            "shape": [int(2 * half / anchors["step"] + 1e-6) + 1 for half in volume["half"]],
-        }
-        anchors |= {key: filling[key] for key in unset}
+        anchors |= {key: _anchors_that_fill(values)[key] for key in unset}
+
+
+def _unset_filled_anchors(values: Any) -> None:
+    """The reverse, so that saved anchors go on following the scene volume."""
+    with suppress(ArithmeticError, KeyError, TypeError, ValueError):
+        for key, filling in _anchors_that_fill(values).items():
+            if values["anchors"][key] == filling:
+                values["anchors"][key] = None
 
 
 def _with_absolute_paths(values: Any, key: str = "") -> Any:
+    if key in (".export", ".stage"):  # whose classes say by its type that an option is a path
+        return values
     if isinstance(values, dict):
         return {name: _with_absolute_paths(item, f"{key}.{name}") for name, item in values.items()}
     if is_path_option(key) and isinstance(values, str) and values:

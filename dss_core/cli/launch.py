@@ -33,7 +33,6 @@ from dss_core.tsdf.devices import default_threads
 _PROFILES = BUNDLE / "workflow/profiles"
 _RUN_OF_POINT = "run.txt"  # in Hydra's folder of a sweep's point
 _LINES_SHOWN = 15  # of Snakemake's log, after a failure that nothing else explains
-_GRACE_SECONDS = 3
 
 
 def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
@@ -61,8 +60,7 @@ def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
     if not options.multirun:
         return _execute(requests[0], flags, verbose)[0]
     folder = _sweep(composer, Path(requests[0].config.output), flags, verbose)
-    if not options.dry_run:
-        _compare(folder)
+    _compare(folder)
     return 0
 
 
@@ -115,7 +113,9 @@ def _execute(request: Request, flags: list[str], verbose: bool) -> tuple[int, st
         with suppress(OSError):  # Snakemake has refused a flag, and says so below
             ours.send_bytes(ticket.dump(request))
         snakemake.wait()
-        copier.join(_GRACE_SECONDS)  # jobs that outlive a killed Snakemake keep the pipe open
+        copier.join(
+            lifeline.GRACE_SECONDS
+        )  # jobs that outlive a killed Snakemake keep the pipe open
     if received:
         raise SystemExit(128 + received[0])
     told = dict(_messages(ours))
@@ -135,7 +135,7 @@ def _cut_on_signals(connection: Connection) -> Iterator[list[int]]:
         received.append(number)
         # Ctrl-C has reached Snakemake too, and a second interrupt would break off its clearing up.
         if number == signal.SIGINT and len(received) == 1:
-            signal.alarm(_GRACE_SECONDS)
+            signal.alarm(lifeline.GRACE_SECONDS)
         else:
             connection.close()
 
@@ -178,7 +178,8 @@ def _sweep(composer: Composer, output: Path, flags: list[str], verbose: bool) ->
         if status:
             raise Refusal(f"a run of the sweep ended with status {status}")
         run = Store(Path(request.config.output)).runs / str(run_id)
-        Path(HydraConfig.get().runtime.output_dir, _RUN_OF_POINT).write_text(pointer_to(run))
+        if Run.is_one(run):  # not after a dry run
+            Path(HydraConfig.get().runtime.output_dir, _RUN_OF_POINT).write_text(pointer_to(run))
 
     folder = _new_folder(output / "sweeps" / time.strftime("%Y-%m-%d_%H-%M-%S"))
     place = f"hydra.sweep.dir={overrides.quoted(str(folder))}"
@@ -203,5 +204,7 @@ def _compare(folder: Path) -> None:
     from dss_core.viz.report import sweep_report
 
     pointers = sorted(folder.rglob(_RUN_OF_POINT), key=lambda path: (len(str(path)), path))
+    if not pointers:
+        return
     (folder / "sweep.html").write_bytes(sweep_report([Run(path) for path in pointers], folder))
     print(f"dss: the sweep's table is {folder / 'sweep.html'}", file=sys.stderr)

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, TextIO
@@ -12,6 +13,7 @@ from dss_core.engine import ticket
 if TYPE_CHECKING:
     from dss_core.engine.request import Request
 
+GRACE_SECONDS = 3
 VARIABLE = "DSS_LIFELINE"  # the numbers of the connection's and the console's file descriptors
 
 
@@ -43,3 +45,7 @@ class Lifeline:
         for job in jobs:
             with suppress(psutil.Error):
                 job.terminate()
+        time.sleep(GRACE_SECONDS)  # for a job to finish the scenes in hand, and clear up
+        for job in jobs:
+            with suppress(psutil.Error):
+                job.kill()

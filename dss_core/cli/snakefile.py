@@ -122,6 +122,8 @@ class Rules:
         seen = set()
         while pending:
             name = pending.pop(0)
+            if name not in self._steps:
+                name = request.stage_behind(name)
             if name in seen:
                 continue
             seen.add(name)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -23,6 +23,18 @@ _USUAL_PIXELS = 530 * 730
 _MEASURED_SCENES = 16
 
 
+class Withheld:
+    """Stands for a scene's split or id where that is in no key. Any use of it is an error."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise RuntimeError(
+            "a scene's split and id are known in find() and gather() alone, since they are in no "
+            "other key; put what is needed of them in the item's details, or in a stage's view()"
+        )
+
+    __bool__ = __eq__ = __format__ = __hash__ = __index__ = __lt__ = __str__ = _refuse
+
+
 class Item(Struct, frozen=True):
     """A raw scene or mesh, as it was found. Its files and details decide what is read from it."""
 
@@ -36,6 +48,14 @@ class Item(Struct, frozen=True):
     @property
     def training(self) -> bool:
         return self.split in TRAINING_SPLITS
+
+    def showing(self, *fields: str) -> "Item":
+        """The item with only its name and those fields."""
+        shown: dict[str, Any] = {"split": _WITHHELD, "id": _WITHHELD}
+        return Item(self.name, **shown | {name: getattr(self, name) for name in fields})
+
+
+_WITHHELD = Withheld()
 
 
 class Inventory(Struct, frozen=True):

@@ -4,8 +4,8 @@ import logging
 import platform
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -13,12 +13,12 @@ from typing import Any
 
 from dss_core.datasets.base import Item
 from dss_core.engine import device
-from dss_core.engine.code import Code, CodeReader
+from dss_core.engine.code import Code, CodeGuard
 from dss_core.engine.graph import Step
 from dss_core.engine.hashing import ABSENT, checksum, state_of
 from dss_core.engine.store import Maker, Store
 from dss_core.engine.ticket import Ticket
-from dss_core.errors import Refusal, StrPath
+from dss_core.errors import changed
 from dss_core.stages.base import Stage
 from dss_core.stages.work import WHOLE, Input, Work
 
@@ -44,24 +44,6 @@ class Job:
     code: Code
 
 
-def changed(path: StrPath) -> Refusal:
-    return Refusal(f"{path} changed during the run; run it again")
-
-
-@contextmanager
-def as_planned(code: Code, store: Store) -> Iterator[None]:
-    """Refuse work whose code is not what its key was made from, before it or after it."""
-    now = CodeReader(store.internal / "code").of(code.modules)
-    if now.key != code.key:
-        edited = [path for path, state in now.files.items() if state != code.files.get(path)]
-        raise changed(edited[0] if edited else "the code")
-    yield
-    # Even an edit that was undone may have been imported in between.
-    for path, state in now.files.items():
-        if state_of(Path(path).stat()) != state:
-            raise changed(path)
-
-
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     """Of Python, dss-core and those `libraries` that this process has imported."""
     found = {"python": platform.python_version(), "dss-core": metadata.version("dss-core")}
@@ -80,14 +62,14 @@ class Build:
     job: Job
     device: str  # cpu; cuda; or auto, for a GPU if this machine has one that works
 
-    def perform(self, store: Store, ticket: Ticket, threads: int) -> str:
+    def perform(self, store: Store, ticket: Ticket, guard: CodeGuard, threads: int) -> str:
         """Returns the content of the job's marker."""
         job = self.job
         start = time.monotonic()
         ticket.report(0, 0)
 
         def fill(folder: Path) -> Maker:
-            with as_planned(job.code, store), device.claimed(self.device, store, job.shard) as gpu:
+            with device.claimed(self.device, store, job.shard) as gpu:
                 work = self._work(store, folder, threads, gpu)
                 work.finished = _Watcher(job, ticket, start)
                 if job.step.gathers:
@@ -97,11 +79,13 @@ class Build:
                 work.save()
                 for path, planned in job.option_files.items():
                     _check_file(path, planned)
+            guard.check()
             for failure in work.failures:
                 log.info("%s: %s: %s", failure.name, failure.file, failure.cause)
             return Maker("cuda" if gpu else "cpu", job.code.key, versions(job.code.libraries))
 
-        made = store.build(job.step.name, job.key, fill, again=ticket.forced.exists())
+        inputs = store.digest_of(job.inputs)
+        made = store.build(job.step.name, job.key, inputs, fill, again=ticket.forced.exists())
         log.info("%s %s", "made" if made else "found", store.entry(job.step.name, job.key))
         ticket.report(len(job.items), time.monotonic() - start)
         return ""
@@ -117,6 +101,7 @@ class Build:
             gathered=job.step.follows or "",
             threads=threads,
             device=gpu,
+            present={path for path, planned in job.checksums.items() if planned != ABSENT},
         )
 
 
@@ -128,13 +113,13 @@ class _Watcher:
         self._ticket = ticket
         self._start = self._reported = start
         self._done = 0
-        self._checked: dict[str, str] = {}  # each file's state, by path
+        self._checked: dict[str, str | None] = {}  # each file's state, by path
 
     def __call__(self, item: Item) -> None:
         for path in map(str, item.files.values()):
             # Many scenes may share one large recording, which need not be read again for each.
-            state = state_of(Path(path).stat()) if Path(path).exists() else ABSENT
-            if self._checked.get(path) != state:
+            state = state_of(Path(path).stat()) if Path(path).is_file() else None
+            if state is None or self._checked.get(path) != state:
                 _check_file(path, self._checksums[path])
                 self._checked[path] = state
         self._done += 1

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dss_core.engine.hashing import FileCache, checksum, key_of, state_of
-from dss_core.errors import reading
+from dss_core.errors import changed, reading
 
 _SUFFIXES = ("/__init__.py", ".py", *machinery.EXTENSION_SUFFIXES)
 
@@ -139,3 +139,25 @@ class CodeReader:
                 sources = getattr(importlib.import_module(module), "sources", None)
                 self._read[path] = (state, _Parsed(str(sources or checksum(path)), []))
         return self._read[path]
+
+
+class CodeGuard:
+    """Refuses work whose code is not what its key was made from.
+
+    Make it before importing that code, and `check` it before storing anything.
+    """
+
+    def __init__(self, planned: Code, cache_file: Path, started: float) -> None:
+        """`started` is the time before which this process had imported nothing."""
+        now = CodeReader(cache_file).of(planned.modules)
+        edited = [path for path, state in now.files.items() if state != planned.files.get(path)]
+        # Even an edit that was undone may have been imported in between.
+        recent = [path for path in edited if Path(path).stat().st_ctime > started]
+        if recent or now.key != planned.key:
+            raise changed([*recent, *edited, "the code"][0])
+        self._states = now.files
+
+    def check(self) -> None:
+        for path, state in self._states.items():
+            if state_of(Path(path).stat()) != state:
+                raise changed(path)

@@ -23,6 +23,8 @@ def chosen(steps: dict[str, Step], wanted: list[str]) -> list[Step]:
     while pending:
         name = pending.pop()
         if name not in names:
+            if name not in steps:
+                raise Refusal(f"a stage needs {name}, but there is no such rule")
             names.add(name)
             pending += steps[name].needs
             pending += [step.name for step in steps.values() if step.follows == name]

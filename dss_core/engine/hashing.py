@@ -4,11 +4,13 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import xxhash
 
+from dss_core import folders
 from dss_core.errors import DataError, StrPath, is_machine_fault
 from dss_core.formats import binary
 
@@ -22,11 +24,17 @@ def key_of(*values: Any, encode_other: Callable[[Any], Any] | None = None) -> st
     return xxhash.xxh3_128_hexdigest(data)
 
 
-def checksum(path: StrPath) -> str:
-    """Of a file's content. The stage that reads an absent file reports it."""
+def checksum(path: StrPath, of_part: Callable[[str], str] | None = None) -> str:
+    """Of a file's content, or of all that a folder holds; `of_part` may know those files' own.
+
+    The stage that reads an absent file reports it.
+    """
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+    except IsADirectoryError:
+        names = folders.files_below(path)
+        return key_of({name: (of_part or checksum)(f"{path}/{name}") for name in names})
     except OSError as error:
         if is_machine_fault(error):
             raise DataError(path, f"it cannot be read: {error.strerror}") from error
@@ -59,6 +67,8 @@ class FileCache(Generic[Fact]):
         try:
             stat = os.stat(path)  # noqa: PTH116 (this runs 50,000 times in planning)
         except OSError:
+            return self._find(path)
+        if S_ISDIR(stat.st_mode):  # whose times say nothing of what is in its files
             return self._find(path)
         file = f"{stat.st_dev} {stat.st_ino}"
         state = state_of(stat)

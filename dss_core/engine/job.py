@@ -2,15 +2,21 @@
 
 import logging
 import os
+import re
 import signal
 import sys
+import time
 import traceback
 from pathlib import Path
 
 from dss_core.engine import ticket
+from dss_core.engine.code import CodeGuard
 from dss_core.engine.locks import locked
 from dss_core.engine.store import Store
 from dss_core.errors import DataError, Refusal
+
+_OURS_OR_INSTALLED = re.compile(r"/dss_core/|/lib/python3|^<")
+_STARTED = time.time() - 2  # before the imports above, with a margin
 
 log = logging.getLogger("dss")
 
@@ -25,12 +31,13 @@ def _find_a_cache(store: Store) -> None:
 
 
 def _run(own: ticket.Ticket, marker: Path, threads: int) -> None:
-    output, data = ticket.load(own.path.read_bytes())
+    output, code, data = ticket.load(own.path.read_bytes())
     store = Store(Path(output))
     _find_a_cache(store)
     # Held by every job, so that `dss clean` sees one that has outlived its run.
     with locked(store.lock("store"), shared=True):
-        content = ticket.load(data).perform(store, own, threads)
+        guard = CodeGuard(code, store.internal / "code", _STARTED)
+        content = ticket.load(data).perform(store, own, guard, threads)
     marker.write_text(content)
 
 
@@ -51,7 +58,9 @@ def main(ticket_file: str, marker: str, threads: str, log_file: str) -> int:
         message = str(error)
     except Exception as error:
         log.info("failed", exc_info=True)
-        place = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        outside = [frame for frame in frames if not _OURS_OR_INSTALLED.search(frame.filename)]
+        place = (outside or frames)[-1]
         cause = " ".join(line.strip() for line in traceback.format_exception_only(error))
         message = (
             f"{own.path.parent.name} failed at {place.filename}:{place.lineno}: {cause}\n"

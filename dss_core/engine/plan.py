@@ -1,16 +1,17 @@
 """Turns a request into jobs, each with the key of the store entry that it makes."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
+from msgspec import Struct
+from msgspec.structs import astuple
 
-from dss_core import folders
-from dss_core.datasets.base import Inventory, Item, Reader
+from dss_core.datasets.base import Inventory, Item, Reader, Withheld
 from dss_core.engine.build import Job
 from dss_core.engine.code import Code, CodeReader
 from dss_core.engine.graph import Step
@@ -52,7 +53,9 @@ class _Planner:
     def __init__(self, request: Request, store: Store) -> None:
         self.request = request
         self.store = store
-        self.files = FileCache(store.internal / "checksums", checksum, str)
+        self.files: FileCache[str] = FileCache(
+            store.internal / "checksums", lambda path: checksum(path, self.files.of), str
+        )
         self.code = CodeReader(store.internal / "code")
         self.checksum = cache(self.files.of)
         self.shards = cache(self._shards)
@@ -64,8 +67,7 @@ class _Planner:
         stage = self.request.stage(step.stage)
         inventory = self.request.inventory(step.stage)
         params = stage.params(config)
-        modules = sorted({kind.__module__ for kind in stage.code(config)})
-        code = self.code.of(modules)
+        code = self.code.of(sorted(_modules_of([stage, params])))
         settings, option_files = self._settings_key(step, stage, params)
         # Another step's shards hold this one's scenes if both work through the same items.
         aligned = [
@@ -117,10 +119,8 @@ class _Planner:
         def encode_other(value: Any) -> Any:
             if not isinstance(value, Path):
                 return _plain(value)
-            names = folders.files_below(value) if folders.is_folder(value) else [""]
-            checksums = {name: self.checksum(str(value / name)) for name in names}
-            named.update({str(value / name): checksums[name] for name in names})
-            return checksums
+            named[str(value)] = self.checksum(str(value))
+            return named[str(value)]
 
         try:
             return key_of(type(stage), stage, params, encode_other=encode_other), named
@@ -165,10 +165,28 @@ def plan(request: Request, steps: list[Step]) -> Plan:
     return made
 
 
+def _modules_of(value: Any) -> set[str]:
+    """Of the classes in a stage and its params, whose methods `run` may call."""
+    if isinstance(value, Reader):
+        return {value.kind.__module__} | _modules_of(value.options)
+    if isinstance(value, Struct):
+        return {type(value).__module__} | _modules_of(astuple(value))
+    if is_dataclass(value) and not isinstance(value, type):
+        return {type(value).__module__} | _modules_of(vars(value))
+    if isinstance(value, dict):
+        return _modules_of(list(value.values()))
+    if isinstance(value, list | tuple):
+        own = {type(value).__module__} - {"builtins"}  # of a named tuple
+        return own.union(*map(_modules_of, value))
+    return set()
+
+
 def _plain(value: Any) -> Any:
     """For a key, what JSON has no form for."""
     if isinstance(value, Reader):
         return value.kind, value.options
+    if isinstance(value, Withheld):
+        return None
     if isinstance(value, type):
         return f"{value.__module__}.{value.__qualname__}"
     if isinstance(value, np.ndarray | np.generic):

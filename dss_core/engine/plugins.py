@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 import yaml
 
-from dss_core.errors import Refusal, reading
+from dss_core.errors import DataError, Refusal, reading
 from dss_core.stages.base import Stage
 
 Built = TypeVar("Built")
@@ -78,22 +78,31 @@ def build(values: Any, base: type[Built], group: str) -> Built:
     return convert(options, kind, group)
 
 
-def stage_names(config_folders: Sequence[Path]) -> list[str]:
-    return sorted(path.stem for folder in config_folders for path in folder.glob("stage/*.yaml"))
+def read_yaml(path: Path) -> Any:
+    with reading(path):
+        try:
+            return yaml.safe_load(path.read_bytes())
+        except yaml.YAMLError as error:
+            raise ValueError(" ".join(str(error).split())) from error
+
+
+def stage_file(name: str, config_folders: Sequence[Path]) -> Path | None:
+    paths = (
+        folder / group / f"{name}.yaml" for folder in config_folders for group in _STAGE_GROUPS
+    )
+    return next(filter(Path.exists, paths), None)
+
+
+def stage_options(path: Path) -> Any:
+    values = read_yaml(path)
+    if not isinstance(values, dict) or path.stem not in values:
+        raise DataError(path, f"its options must stand below the key {path.stem}")
+    return values[path.stem]
 
 
 def load_stage(name: str, config_folders: Sequence[Path]) -> Stage:
-    """A stage with the options of its own file, stage/<name>.yaml."""
-    for folder in config_folders:
-        for group in _STAGE_GROUPS:
-            path = folder / group / f"{name}.yaml"
-            if path.exists():
-                with reading(path):
-                    try:
-                        values = yaml.safe_load(path.read_bytes())
-                    except yaml.YAMLError as error:
-                        raise ValueError(" ".join(str(error).split())) from error
-                    if not isinstance(values, dict) or name not in values:
-                        raise ValueError(f"its options must stand below the key {name}")
-                return build(values[name], Stage, f"{group}.{name}")
-    raise Refusal(f"there is no stage {name}; choose from {', '.join(stage_names(config_folders))}")
+    """A stage with the options of its own file."""
+    if path := stage_file(name, config_folders):
+        return build(stage_options(path), Stage, f"{path.parent.name}.{name}")
+    known = sorted(file.stem for folder in config_folders for file in folder.glob("stage/*.yaml"))
+    raise Refusal(f"there is no stage {name}; choose from {', '.join(known)}")

@@ -8,12 +8,12 @@ from dss_core import runs
 from dss_core.config import Config
 from dss_core.datasets.base import Inventory
 from dss_core.engine import run_folder
-from dss_core.engine.build import as_planned, changed, open_inputs
-from dss_core.engine.code import Code
+from dss_core.engine.build import open_inputs
+from dss_core.engine.code import CodeGuard
 from dss_core.engine.locks import locked
-from dss_core.engine.store import Receipt, Store, complete_receipt
+from dss_core.engine.store import Receipt, Store, complete_receipt, digest
 from dss_core.engine.ticket import Ticket
-from dss_core.errors import Refusal
+from dss_core.errors import Refusal, changed
 from dss_core.stages import manifest
 from dss_core.stages.base import Stage
 from dss_core.stages.work import Work, failure_table
@@ -27,17 +27,18 @@ class Publication:
     entries: dict[str, list[str]]  # keys, by step
     inventories: dict[str, Inventory]
     fingerprints: dict[str, dict[str, str]]
-    code: Code
     report_key: str
 
-    def perform(self, store: Store, ticket: Ticket, threads: int) -> str:
-        """Returns the content of the job's marker: the run's folder."""
+    def perform(self, store: Store, ticket: Ticket, guard: CodeGuard, threads: int) -> str:
+        """Returns the content of the job's marker, which stands for the run."""
         with locked(store.lock(self.id)):
             receipts = {name: self._receipts(store, name) for name in self.entries}
-            if ticket.forced.exists() or not run_folder.is_whole(store, self.id, self.report_key):
-                self._write(store, receipts)
+            inputs = digest(receipt for own in receipts.values() for receipt in own)
+            is_whole = run_folder.is_whole(store, self.id, inputs, self.report_key)
+            if ticket.forced.exists() or not is_whole:
+                self._write(store, receipts, inputs, guard)
             store.point_at(self.id, self.config.name)
-        return runs.pointer_to(store.runs / self.id)
+        return runs.pointer_to(store.runs / self.id, inputs)
 
     def _receipts(self, store: Store, step: str) -> list[Receipt]:
         receipts = []
@@ -48,18 +49,20 @@ class Publication:
             receipts.append(receipt)
         return receipts
 
-    def _write(self, store: Store, receipts: dict[str, list[Receipt]]) -> None:
+    def _write(
+        self, store: Store, receipts: dict[str, list[Receipt]], inputs: str, guard: CodeGuard
+    ) -> None:
         work = Work([], None, open_inputs(store, self.entries), store.runs / self.id)
         # Several stages may meet the same damaged file.
         work.failures = sorted({one for made in work.inputs.values() for one in made.failures()})
         if work.failures and self.config.on_error == "fail":
             advice = "Mend them, or add on_error=skip to finish without them; all else is done."
             raise Refusal(failure_table(work.failures, advice))
-        with as_planned(self.code, store):
-            provenance = self._provenance(receipts)
-            files = manifest.run_files(
-                self.config, work, self.stages, self.inventories, self.fingerprints, provenance
-            )
+        provenance = self._provenance(receipts)
+        files = manifest.run_files(
+            self.config, work, self.stages, self.inventories, self.fingerprints, provenance
+        )
+        guard.check()
 
         def report(folder: Path) -> bytes:
             from dss_core.viz.report import run_report
@@ -67,7 +70,7 @@ class Publication:
             seconds = {step: sum(r.seconds for r in own) for step, own in receipts.items()}
             return run_report(runs.Run(folder), seconds)
 
-        run_folder.write(store, self.id, files, self.entries, report, self.report_key)
+        run_folder.write(store, self.id, files, self.entries, inputs, report, self.report_key)
 
     def _provenance(self, receipts: dict[str, list[Receipt]]) -> dict[str, Any]:
         made_by: dict[str, list[runs.MadeBy]] = {step: [] for step in receipts}

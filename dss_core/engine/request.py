@@ -33,6 +33,11 @@ class Request:
             self._stages[name] = chosen.get(name) or plugins.load_stage(name, self.config_folders)
         return self._stages[name]
 
+    def stage_behind(self, step: str) -> str:
+        """The outside stage whose rule that is: its own, or `<stage>_index`, which gathers it."""
+        is_own = step in self.wanted or plugins.stage_file(step, self.config_folders)
+        return step if is_own else step.removesuffix("_index")
+
     def inventory(self, name: str) -> Inventory:
         """What the stage of that name works through."""
         stage = self.stage(name)

@@ -20,6 +20,7 @@ class RunReceipt(msgspec.Struct, frozen=True):
     entries: dict[str, list[str]]  # keys, by stage
     # The report holds times, so it has no checksum. This is the key of the code that drew it.
     report: str = ""
+    inputs: str = ""  # the digest of its entries
 
 
 def read_run_receipt(folder: Path) -> RunReceipt | None:
@@ -49,12 +50,14 @@ def _has_report(folder: Path) -> bool:
     return path.exists() and path.read_bytes().rstrip().endswith(b"</html>")
 
 
-def is_whole(store: Store, run_id: str, report_key: str) -> bool:
-    """Whether the run's folder has all its files and links. Its entries must be complete."""
+def is_whole(store: Store, run_id: str, inputs: str, report_key: str) -> bool:
+    """Whether the run's folder has all its files and links, and describes its entries as they
+    are now, with the digest `inputs`. Those must be complete."""
     folder = store.runs / run_id
     receipt = read_run_receipt(folder)
     return (
         receipt is not None
+        and receipt.inputs == inputs
         and (not report_key or (receipt.report == report_key and _has_report(folder)))
         and has_sizes(folder, receipt.files)
         and not wrong_links(folder, links(store, receipt.entries))
@@ -66,6 +69,7 @@ def write(
     run_id: str,
     files: dict[str, bytes],
     entries: dict[str, list[str]],
+    inputs: str,
     report: Callable[[Path], bytes],
     report_key: str,
 ) -> None:
@@ -92,7 +96,7 @@ def write(
     if report_key:
         _replace(folder / REPORT, report(folder))
     own = {name: (len(data), checksum(folder / name)) for name, data in files.items()}
-    _replace(folder / RECEIPT, msgspec.json.encode(RunReceipt(own, entries, report_key)))
+    _replace(folder / RECEIPT, msgspec.json.encode(RunReceipt(own, entries, report_key, inputs)))
     folder.rename(final)
 
 

@@ -15,11 +15,12 @@ from pathlib import Path
 from dss_core import runs
 from dss_core.engine import device, run_folder, ticket
 from dss_core.engine.build import Build, Job
+from dss_core.engine.code import Code
 from dss_core.engine.hashing import key_of
 from dss_core.engine.locks import locked
 from dss_core.engine.plan import Plan
 from dss_core.engine.publish import Publication
-from dss_core.engine.store import Store, complete_receipt
+from dss_core.engine.store import Receipt, Store, complete_receipt, digest
 from dss_core.engine.ticket import Ticket
 from dss_core.errors import Refusal
 from dss_core.formats import binary
@@ -73,9 +74,8 @@ def write(plan: Plan, folder: Path) -> Schedule:
     """Write a ticket for every job, and a marker for each whose entry is complete."""
     config = plan.request.config
     store = Store(Path(config.output))
-    pending = [
-        job for job in plan.jobs if not complete_receipt(store.entry(job.step.name, job.key))
-    ]
+    receipts = {job.key: complete_receipt(store.entry(job.step.name, job.key)) for job in plan.jobs}
+    pending = [job for job in plan.jobs if not _is_current(job, receipts)]
     expected_bytes = _check_disk(plan, pending)
     choice = device.choose(config.device, _gains_on_gpu(plan, pending))
     markers = {
@@ -94,27 +94,36 @@ def write(plan: Plan, folder: Path) -> Schedule:
             pending=job.key in waiting,
             on_gpu=on_gpu,
         )
-        _issue(scheduled.ticket, store, Build(job, config.device if on_gpu else "cpu"))
+        _issue(scheduled.ticket, store, job.code, Build(job, config.device if on_gpu else "cpu"))
         if not scheduled.pending:
             Path(scheduled.marker).touch()
             os.utime(scheduled.marker, _LONG_AGO)
 
     last = Ticket(folder / "jobs/publish/run.job")
-    _issue(last, store, _publication(plan))
-    finished = not pending and run_folder.is_whole(store, plan.id, plan.report_key)
+    _issue(last, store, plan.code, _publication(plan))
+    inputs = digest(receipts.values())
+    finished = not pending and run_folder.is_whole(store, plan.id, inputs, plan.report_key)
     # The same path for as long as the run is the same, whichever folder holds the markers.
     pointer = _HOME / f"runs/{plan.id}.{key_of(os.path.relpath(store.output))[:6]}"
     if finished:
         os.utime(last.path, _LONG_AGO)
-        _restore_pointer(pointer, store.runs / plan.id)
+        _restore_pointer(pointer, store.runs / plan.id, inputs)
     else:
         pointer.unlink(missing_ok=True)
     return Schedule(plan.id, jobs, last, str(pointer), finished, choice, expected_bytes)
 
 
-def _issue(own: Ticket, store: Store, task: Build | Publication) -> None:
+def _is_current(job: Job, receipts: dict[str, Receipt | None]) -> bool:
+    """Whether a job's entry is complete, and was made from what its inputs hold now."""
+    own = receipts[job.key]
+    inputs = [receipts[key] for keys in job.inputs.values() for key in keys]
+    # If an input is to be made again, the job is started anyway, and looks for itself.
+    return own is not None and (None in inputs or own.inputs == digest(inputs))
+
+
+def _issue(own: Ticket, store: Store, code: Code, task: Build | Publication) -> None:
     own.path.parent.mkdir(parents=True, exist_ok=True)
-    own.path.write_bytes(ticket.dump((str(store.output), ticket.dump(task))))
+    own.path.write_bytes(ticket.dump((str(store.output), code, ticket.dump(task))))
 
 
 def _publication(plan: Plan) -> Publication:
@@ -126,14 +135,13 @@ def _publication(plan: Plan) -> Publication:
         entries=plan.entries,
         inventories=plan.request.inventories,
         fingerprints=plan.fingerprints,
-        code=plan.code,
         report_key=plan.report_key,
     )
 
 
-def _restore_pointer(pointer: Path, run: Path) -> None:
+def _restore_pointer(pointer: Path, run: Path, inputs: str) -> None:
     """Write the pointer as if it had been there since the run was published."""
-    content = runs.pointer_to(run).encode()
+    content = runs.pointer_to(run, inputs).encode()
     if not pointer.exists() or pointer.read_bytes() != content:
         with binary.replacing(pointer) as file:
             file.write(content)

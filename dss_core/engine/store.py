@@ -4,12 +4,12 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 
-from dss_core.engine.hashing import checksum
+from dss_core.engine.hashing import checksum, key_of
 from dss_core.engine.locks import locked
 from dss_core.errors import Refusal
 from dss_core.stages.work import PRIVATE
@@ -38,12 +38,19 @@ class Receipt(msgspec.Struct, frozen=True):
     links: dict[str, str] = {}  # to other entries' files: the target, by path in the entry
     code: str = ""
     versions: dict[str, str] = {}
+    inputs: str = ""  # the `digest` of the entries that it was made from
 
     @property
     def public(self) -> list[str]:
         """What a run folder links to: files, but Zarr arrays as whole folders."""
         names = (name for name in (*self.files, *self.links) if not name.startswith(f"{PRIVATE}/"))
         return sorted({_up_to_zarr(name) for name in names})
+
+
+def digest(receipts: Iterable[Receipt | None]) -> str:
+    """A key of what entries hold. Their own keys do not change when one is forced to be made
+    again, but their bytes may, and what was made from them is then out of date."""
+    return key_of([receipt and (receipt.files, receipt.links) for receipt in receipts])
 
 
 def _up_to_zarr(name: str) -> str:
@@ -125,8 +132,16 @@ class Store:
             new.symlink_to(f"{self.runs.name}/{run_id}")
             new.replace(self.output / link)
 
-    def build(self, stage: str, key: str, fill: Callable[[Path], Maker], again: bool) -> bool:
-        """Make an entry with `fill(folder)`, if it is not complete or is wanted `again`."""
+    def digest_of(self, entries: dict[str, list[str]]) -> str:
+        """The `digest` of entries, which are given as keys by stage."""
+        paths = (self.entry(stage, key) for stage, keys in entries.items() for key in keys)
+        return digest(map(read_receipt, paths))
+
+    def build(
+        self, stage: str, key: str, inputs: str, fill: Callable[[Path], Maker], again: bool
+    ) -> bool:
+        """Make an entry with `fill(folder)`, unless it is complete, was made from entries with
+        the digest `inputs`, and is not wanted `again`. True if it was made."""
         entry = self.entry(stage, key)
         partial = entry.with_suffix(".partial")
         old = entry.with_suffix(".old")
@@ -134,12 +149,13 @@ class Store:
             try:
                 for leftover in (partial, old):
                     shutil.rmtree(leftover, ignore_errors=True)
-                if complete_receipt(entry) and not again:
+                receipt = complete_receipt(entry)
+                if receipt and receipt.inputs == inputs and not again:
                     return False
                 start = time.perf_counter()
                 partial.mkdir(parents=True)
                 maker = fill(partial)
-                self._seal(partial, maker, start)
+                self._seal(partial, maker, inputs, start)
                 if entry.exists():
                     entry.rename(old)
                 partial.rename(entry)
@@ -148,7 +164,7 @@ class Store:
                     shutil.rmtree(leftover, ignore_errors=True)
         return True
 
-    def _seal(self, folder: Path, maker: Maker, start: float) -> None:
+    def _seal(self, folder: Path, maker: Maker, inputs: str, start: float) -> None:
         """Write the receipt. Files become read-only, since later runs share them."""
         files = {}
         links = {}
@@ -161,5 +177,5 @@ class Store:
                 files[name] = (stat.st_size, checksum(path))
                 path.chmod(stat.st_mode & ~_WRITE_BITS)
         seconds = round(time.perf_counter() - start, 3)
-        receipt = Receipt(files, seconds, maker.device, links, maker.code, maker.versions)
+        receipt = Receipt(files, seconds, maker.device, links, maker.code, maker.versions, inputs)
         (folder / RECEIPT).write_bytes(msgspec.json.encode(receipt))

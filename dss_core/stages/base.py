@@ -54,11 +54,7 @@ class Stage(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def view(self, item: Item, config: "Config") -> Item:
         """The part of a raw item that `run` reads. A change to any other part redoes nothing."""
-        return Item(item.name, split="")
-
-    def code(self, config: "Config") -> list[type]:
-        """The classes whose code decides the output."""
-        return [type(self)]
+        return item.showing()
 
     def size(self, config: "Config", pixels: float) -> float:
         """About how many bytes are stored for a scene with so many pixels."""
@@ -90,7 +86,4 @@ class RawStage(Stage):
         return (*config.dataset.needs(), *super().all_needs(config))
 
     def view(self, item: Item, config: "Config") -> Item:
-        return Item(item.name, "", files=item.files, details=item.details, folder=item.folder)
-
-    def code(self, config: "Config") -> list[type]:
-        return [type(self), type(config.dataset)]
+        return item.showing("files", "details", "folder")

@@ -28,7 +28,7 @@ class DemoRooms(Stage):
         return Params(config.dataset.seed, config.dataset.image_size)
 
     def view(self, item: Item, config: "Config") -> Item:
-        return Item(item.name, "", details=item.details)
+        return item.showing("details")
 
     def size(self, config: "Config", pixels: float) -> float:
         return 1.9 * pixels

@@ -70,7 +70,7 @@ class MeshStage(Stage):
         return Inventory(items, unlisted=unlisted if options.root else [])
 
     def view(self, item: Item, config: "Config") -> Item:
-        return Item(item.name, "", files=item.files, details=item.details)
+        return item.showing("files", "details")
 
 
 class ClassHeights(Stage):

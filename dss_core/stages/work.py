@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +17,7 @@ from dss_core import boxes
 from dss_core.arrays import Array
 from dss_core.datasets.base import Dataset, Item, Reader
 from dss_core.datasets.sample import Classes
-from dss_core.errors import DataError, Refusal, is_machine_fault
+from dss_core.errors import DataError, Refusal, changed, is_machine_fault
 from dss_core.formats import binary
 from dss_core.formats.lists import SceneRecord
 from dss_core.scene import Scene
@@ -109,6 +109,7 @@ class Work:
     gathered: str = ""  # the stage whose results `gather` reads by default
     threads: int = 1
     device: str | None = None
+    present: Container[str] = ()  # the raw files that were there when the run was planned
     finished: Callable[[Item], None] = lambda item: None
     results: dict[str, bytes] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
@@ -172,21 +173,25 @@ class StageScene:
 
     def result(self, stage: str | None = None, kind: Any = Any) -> Any:
         """What a needed stage returned for this scene; by default, the one that is gathered."""
-        return self._input(stage).result(self.name, kind)
+        made, name = self._input(stage)
+        return made.result(name, kind)
 
     def folder(self, stage: str | None = None) -> Path:
         """The folder that a needed stage wrote this scene's files below."""
-        return self._input(stage).folder_of(self.name)
+        made, name = self._input(stage)
+        return made.folder_of(name)
 
     def array(self, stage: str) -> Array:
         """What a needed stage kept for this scene with `save_array`."""
         return np.load(_array_path(self.folder(stage), self.name))
 
-    def _input(self, stage: str | None) -> Input:
+    def _input(self, stage: str | None) -> tuple[Input, str]:
+        """A needed stage's input, and this scene's name in it; one that gathers has one for all."""
         stage = stage or self.work.gathered
         if stage not in self.work.inputs:
             raise Refusal(f"a stage reads {stage!r}, which is not among its needs")
-        return self.work.inputs[stage]
+        made = self.work.inputs[stage]
+        return made, WHOLE if WHOLE in made else self.name
 
     @cached_property
     def info(self) -> Converted:
@@ -224,6 +229,8 @@ class StageScene:
         store = self.work.folder.parents[1]
         if is_machine_fault(error) or error.path.is_relative_to(store):
             raise error
+        if isinstance(error.__cause__, FileNotFoundError) and str(error.path) in self.work.present:
+            raise changed(error.path)
         file = error.path.name  # never a whole path, since paths are in no key
         if self.item.folder and error.path.is_relative_to(self.item.folder):
             file = str(error.path.relative_to(self.item.folder))
