@@ -15,6 +15,8 @@ Length = Annotated[float, Meta(ge=0.001, le=100)]  # metres
 Point = tuple[Coordinate, Coordinate, Coordinate]
 Size = tuple[Length, Length, Length]
 
+STAGE_GROUPS = ("stage", "export")  # the config groups whose choices are stages
+
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A frozen group of options."""

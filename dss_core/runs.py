@@ -14,6 +14,7 @@ from dss_core.arrays import Array
 from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import columns, lists
 from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.options import STAGE_GROUPS
 from dss_core.scene import Scene, to_metres
 from dss_core.summary import FILE as SUMMARY
 from dss_core.summary import Summary
@@ -28,7 +29,6 @@ MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
 REPORT = "report.html"
 
-_STAGE_GROUPS = ("export", "stage")
 _POINTER = b"dss run: "  # how a file starts that stands for a run
 
 
@@ -244,16 +244,16 @@ def differing_options(runs: Sequence[Run]) -> dict[str, list[Any]]:
     configs = []
     for run in runs:
         config = run.manifest.config
-        chosen = {g: [k for k, v in config.get(g, {}).items() if v] for g in _STAGE_GROUPS}
+        chosen = {g: [k for k, v in config.get(g, {}).items() if v] for g in sorted(STAGE_GROUPS)}
         configs.append(chosen | _flat(config))
     differing = {}
     for key in dict.fromkeys(key for config in configs for key in config):
         values = [config.get(key) for config in configs]
         compared = values
-        if key.endswith("._target_") or key.rpartition(".")[0].startswith(_STAGE_GROUPS):
+        if key.endswith("._target_") or key.rpartition(".")[0].startswith(STAGE_GROUPS):
             # That a run lacks an export or a stage shows in that group's own column.
             compared = [config[key] for config in configs if key in config]
-        is_choice = key.count(".") == 1 and key.startswith(_STAGE_GROUPS)
+        is_choice = key.count(".") == 1 and key.startswith(STAGE_GROUPS)
         if not is_choice and compared.count(compared[0]) < len(compared):
             differing[key] = values
     return differing

@@ -22,7 +22,7 @@ from dss_core.datasets.base import Dataset
 from dss_core.engine import plugins
 from dss_core.engine.request import Request
 from dss_core.errors import DataError, Refusal
-from dss_core.options import is_path_option
+from dss_core.options import STAGE_GROUPS, is_path_option
 from dss_core.stages.base import Stage
 from dss_core.targets.options import AnchorOptions
 
@@ -130,7 +130,7 @@ class Composer:
         values = _with_absolute_paths(values)
         _fill_scene_volume_with_anchors(values)
         values["dataset"] = plugins.build(values["dataset"], Dataset, "dataset")
-        for group in ("export", "stage"):
+        for group in STAGE_GROUPS:
             if not isinstance(chosen := values[group], dict) or "_target_" in chosen:
                 raise Refusal(f"{group}: a file's options must stand below a key, which names it")
             values[group] = {k: plugins.build(v, Stage, f"{group}.{k}") for k, v in chosen.items()}
@@ -193,7 +193,7 @@ def _explain(message: str) -> str:
         values = yaml.safe_load(path.read_bytes())
         names |= {f"dataset.{name}" for name in values.get("dataset", values)}
     group = option.partition(".")[0]
-    if option in names or group in ("export", "stage"):
+    if option in names or group in STAGE_GROUPS:
         return f"{option} is not an option of the chosen {group}; set {group}=... too"
     close = difflib.get_close_matches(option, sorted(names), n=1)
     return f"unknown option {option}" + (f"; did you mean {close[0]}?" if close else "")

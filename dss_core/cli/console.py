@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from dss_core.datasets.base import Inventory
+from dss_core.datasets.sunrgbd import v2
 from dss_core.engine.schedule import Schedule, Scheduled, size_text
 from dss_core.runs import Run
 from dss_core.stages.work import Failure, failure_table
@@ -161,8 +162,7 @@ def summary(run: Run, link: Path) -> str:
         wanted = manifest.config["export"][name]["labels"]
         if manifest.export_labels.get(name) == "v2" and export.labels != wanted:
             lines.append(
-                f"the {name} export holds the complete labels: "
-                "the published ones need SUNRGBDMeta2DBB_v2.mat"
+                f"the {name} export holds the complete labels: the published ones need {v2.FILE_2D}"
             )
     for field, by_scene in unusable.items():
         if count := sum(map(len, by_scene.values())):

@@ -113,9 +113,8 @@ def _execute(request: Request, flags: list[str], verbose: bool) -> tuple[int, st
         with suppress(OSError):  # Snakemake has refused a flag, and says so below
             ours.send_bytes(ticket.dump(request))
         snakemake.wait()
-        copier.join(
-            lifeline.GRACE_SECONDS
-        )  # jobs that outlive a killed Snakemake keep the pipe open
+        # Jobs that outlive a killed Snakemake keep the pipe open.
+        copier.join(lifeline.GRACE_SECONDS)
     if received:
         raise SystemExit(128 + received[0])
     told = dict(_messages(ours))

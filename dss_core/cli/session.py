@@ -78,14 +78,12 @@ class Session:
             given = typed[-1].removeprefix("overrides=")
         if isinstance(given, dict):
             raise Refusal('overrides must be text, as in "dataset=demo seed=1", or a list of such')
-        words = (
-            list(map(str, given)) if isinstance(given, list) else overrides.split(str(given or ""))
-        )
-        return (
-            Composer(words)
-            .request(place=self._workflow.modifier.path_modifier.replace_prefix)
-            .check()
-        )
+        if isinstance(given, list):
+            words = list(map(str, given))
+        else:
+            words = overrides.split(str(given or ""))
+        below_prefix = self._workflow.modifier.path_modifier.replace_prefix
+        return Composer(words).request(place=below_prefix).check()
 
     def _take_over(self) -> None:
         if self._variable not in os.environ:

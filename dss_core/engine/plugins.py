@@ -10,11 +10,10 @@ import msgspec
 import yaml
 
 from dss_core.errors import DataError, Refusal, reading
+from dss_core.options import STAGE_GROUPS
 from dss_core.stages.base import Stage
 
 Built = TypeVar("Built")
-
-_STAGE_GROUPS = ("stage", "export")
 
 
 def _as_path(kind: type, value: Any) -> Path:
@@ -87,9 +86,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def stage_file(name: str, config_folders: Sequence[Path]) -> Path | None:
-    paths = (
-        folder / group / f"{name}.yaml" for folder in config_folders for group in _STAGE_GROUPS
-    )
+    paths = (folder / group / f"{name}.yaml" for folder in config_folders for group in STAGE_GROUPS)
     return next(filter(Path.exists, paths), None)
 
 

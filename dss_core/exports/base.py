@@ -8,11 +8,10 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from dss_core.datasets.base import Reader
-from dss_core.formats import binary, images
+from dss_core.formats import binary, images, text
 from dss_core.scene import Scene
 from dss_core.stages.work import PRIVATE, StageScene
 
@@ -37,7 +36,7 @@ def write_jpeg(scene: StageScene, loaded: Scene, reader: Reader, path: Path) -> 
 
 def write_json(path: Path, value: Any) -> None:
     with binary.replacing(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        file.write(text.as_json(value))
 
 
 def label_version(config: "Config") -> str | None:

@@ -43,7 +43,8 @@ class MmDet3d(PointExport):
     def gather(self, scenes: list[StageScene], params: Params, folder: Path) -> None:
         folder = folder / "exports"
         records = defaultdict(list)
-        for scene, result in self.exported(scenes):
+        exported = self.exported(scenes)
+        for scene, result in exported:
             files = stored(scene.folder(), scene)
             points = f"{scene.item.id:06d}.bin"
             image = f"{scene.item.id:06d}.jpg"
@@ -56,7 +57,7 @@ class MmDet3d(PointExport):
             }
             records[THEIR_SPLITS[scene.item.split]].append(record)
 
-        sizes = self.training_sizes(scenes, params)
+        sizes = self.training_sizes(exported, params)
         settings = {  # under the names that MMDetection3D's configs use
             "class_names": sizes.names,
             "mean_sizes": sizes.means,

@@ -101,8 +101,10 @@ class PointExport(RawStage):
         results = [(scene, scene.result(self.name, Exported | None)) for scene in done]
         return [(scene, result) for scene, result in results if result]
 
-    def training_sizes(self, scenes: list[StageScene], params: Params) -> ClassSizes:
-        training = [result for scene, result in self.exported(scenes) if scene.item.training]
+    def training_sizes(
+        self, exported: list[tuple[StageScene, Exported]], params: Params
+    ) -> ClassSizes:
+        training = [result for scene, result in exported if scene.item.training]
         labels = np.array([label for result in training for label in result.labels])
         sizes = np.reshape([size for result in training for size in result.sizes], (-1, 3))
         return ClassSizes.of(params.classes.names, labels, sizes)

@@ -35,11 +35,12 @@ class VoteNet(PointExport):
 
     def gather(self, scenes: list[StageScene], params: Params, folder: Path) -> None:
         folder = folder / "exports"
-        for scene, result in self.exported(scenes):
+        exported = self.exported(scenes)
+        for scene, result in exported:
             split = f"sunrgbd_pc_bbox_votes_50k_{result.record}_{THEIR_SPLITS[scene.item.split]}"
             for file in stored(scene.folder(), scene).iterdir():
                 link(file, folder / split / f"{scene.item.id:06d}_{file.name}")
-        sizes = self.training_sizes(scenes, params)
+        sizes = self.training_sizes(exported, params)
         settings = {  # under the names that VoteNet's data set config uses
             "type2class": {name: label for label, name in enumerate(sizes.names)},
             "type_mean_size": dict(zip(sizes.names, sizes.means, strict=True)),

@@ -1,7 +1,8 @@
-"""Small text files of numbers."""
+"""Text files: matrices of numbers, and JSON."""
 
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from dss_core.arrays import Array
@@ -17,3 +18,8 @@ def read_matrix(path: StrPath, *shapes: tuple[int, int]) -> Array:
                 return numbers.reshape(rows, columns)
         wanted = " or ".join(f"{rows}×{columns}" for rows, columns in shapes)
         raise ValueError(f"expected a {wanted} matrix, and found {numbers.size} numbers")
+
+
+def as_json(value: object) -> bytes:
+    """The content of a JSON file that people read too."""
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

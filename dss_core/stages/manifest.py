@@ -9,6 +9,7 @@ from dss_core import runs, summary
 from dss_core.datasets.base import Inventory
 from dss_core.datasets.sample import TRAINING_SPLITS, Classes
 from dss_core.errors import Refusal
+from dss_core.formats import text
 from dss_core.stages import listing
 from dss_core.stages.anchor_sizes import with_fitted_sizes
 from dss_core.stages.base import Stage
@@ -73,13 +74,9 @@ def run_files(
         stage.describe(config, work, manifest)
     return {
         runs.CONFIG: config.as_yaml().encode(),
-        runs.MANIFEST: _json(manifest),
-        summary.FILE: _json(_summarise(scenes, config.dataset.class_list, manifest)),
+        runs.MANIFEST: text.as_json(manifest),
+        summary.FILE: text.as_json(_summarise(scenes, config.dataset.class_list, manifest)),
     }
-
-
-def _json(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
 
 
 def _facts(scene: StageScene, stage: str, kind: type) -> Any:
