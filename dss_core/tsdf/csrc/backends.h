@@ -11,6 +11,11 @@ constexpr int kMaxGridSide = 1024;
 void share_out(int64_t count, int threads, const void* context,
                void (*work)(const void* context, int64_t first, int64_t last));
 
+// Fewer threads than `threads` where starting them would cost more than they save.
+DSS_INLINE int worthwhile(int threads, int64_t work, int64_t work_per_thread) {
+  return work / work_per_thread < threads ? work / work_per_thread : threads;
+}
+
 // One instruction set's build of cpu_kernel.cpp.
 struct CpuKernel {
   void (*prepare)(const SceneInput&, int threads);

@@ -4,6 +4,7 @@
 // (keeps simd.h first)
 #include "backends.h"
 #include "cell_search.h"
+#include "cpu_prepare.h"
 
 namespace dss {
 namespace {
@@ -166,29 +167,12 @@ void encode_brick(const Batch& batch, int64_t number) {
   }
 }
 
-// Fewer threads than `threads` where starting them would cost more than they save.
-int worthwhile(int threads, int64_t work, int64_t work_per_thread) {
-  return work / work_per_thread < threads ? work / work_per_thread : threads;
-}
-
 void encode(const Batch& batch, int threads) {
   share_out(batch.count * Bricks(batch.grid).per_volume(),
             worthwhile(threads, batch.count * batch.voxels(), 10000), &batch,
             [](const void* batch, int64_t first, int64_t last) {
               for (int64_t i = first; i < last; ++i) encode_brick(*static_cast<const Batch*>(batch), i);
             });
-}
-
-void prepare(const SceneInput& input, int threads) {
-  const int pixels = input.layout.camera.height * input.layout.camera.width;
-  prepare_scene(input, [&](auto step, int count) {
-    share_out(count, worthwhile(threads, pixels, 100000), &input,
-              [](const void* input, int64_t first, int64_t last) {
-                // A copy, which the compiler can see that no store changes.
-                const SceneInput local = *static_cast<const SceneInput*>(input);
-                for (int i = first; i < int(last); ++i) decltype(step)::run(local, i);
-              });
-  });
 }
 
 }  // namespace
