@@ -1,4 +1,5 @@
-half_sizes:  # metres, along the room's axes
+# The fixed boxes that the region proposal network scores; see docs/conventions.md.
+half_sizes:  # one row per anchor type, in metres: along the room's two walls, and up
   - [0.25, 0.25, 0.1]
   - [0.15, 0.15, 0.25]
   - [0.275, 0.275, 0.325]
@@ -18,19 +19,21 @@ half_sizes:  # metres, along the room's axes
   - [0.15, 0.35, 0.55]
   - [0.25, 0.125, 0.35]
   - [0.125, 0.25, 0.35]
-clusters: 0  # if not 0, half_sizes are fitted instead; see anchors=fit
+clusters: 0  # if not 0, fit half_sizes to the data in this many clusters; see anchors=fit
 
-# Centres are at origin + step × (x, y, z), for x, y and z below shape. By default they fill the
-# scene volume: the original's from (-2.6, 0.4, -1.5), 53 × 53 × 26.
+# The anchors' centres are origin + step × (i, j, k), and shape is the number of positions along
+# each axis. With null they fill the scene volume. For SUN RGB-D, that gives an origin of
+# [-2.6, 0.4, -1.5] and a shape of [53, 53, 26].
 origin: null
-step: 0.1
+step: 0.1  # metres
 shape: null
-offset: none  # dss2016 moves the centres to the original's
+offset: none  # or dss2016, which shifts the centres by 5 or 10 cm, as in the original
 
-# Points per m³ in an anchor's central part, for it to be kept. By default 5000 for SUN RGB-D; for
-# other data that is scaled by the square of the focal length.
+# An anchor is kept if its central part holds this many points per m³. null means 5000 for
+# SUN RGB-D. For other data, that is scaled by the square of the camera's focal length.
 min_density: null
 
-# An object whose best IoU is in this range takes its best anchor, which gets claimed_overlap.
+# If an object's best anchor has an IoU in this range, the anchor's overlap is raised to
+# claimed_overlap, so that the object still has a positive anchor.
 claim_range: [0.25, 0.35]
 claimed_overlap: 0.36

@@ -1,4 +1,5 @@
-# Sizes clustered from the training split's objects. An oblong cluster gives two anchors.
+# Fits the anchors' sizes by clustering the training objects. A cluster with an oblong footprint
+# gives two anchors, one turned by 90°.
 defaults: [default, _self_]
 
 clusters: 12

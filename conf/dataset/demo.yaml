@@ -3,8 +3,8 @@
 dataset:
   _target_: dss_core.datasets.demo.Demo
   kind: demo
-  size: 24  # rooms; every fourth is in the test split
-  seed: 0
+  size: 24  # the number of rooms; every fourth is in the test split
+  seed: 0  # another seed gives other rooms
   image_size: [530, 730]  # height, width
 
 stages: [scenes, anchors, boxes, hha, scene_volumes, object_volumes, synthetic, crops]

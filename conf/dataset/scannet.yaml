@@ -3,8 +3,8 @@
 dataset:
   _target_: dss_core.datasets.scannet.ScanNet
   kind: scannet
-  root: ???  # holds scans/ and scannetv2-labels.combined.tsv, and perhaps scans_test/
-  keyframes: 20  # per scan that has frames, or all
+  root: ???  # holds scans/ and scannetv2-labels.combined.tsv, and optionally scans_test/
+  keyframes: 20  # how many frames of each scan become scenes, or all
   classes: [cabinet, bed, chair, sofa, table, door, window, bookshelf, picture, counter, desk,
             curtain, refrigerator, showercurtrain, toilet, sink, bathtub, garbagebin]
 

@@ -1,3 +1,3 @@
 # @package _global_
-# Stores no volumes. The loaders encode them as they go.
+# Saves disk: stores no volumes and no synthetic views. The loaders make those as they go.
 stages: [scenes, anchors, boxes, hha]

@@ -1,5 +1,5 @@
 # @package _global_
-# The original's choices together; docs/original.md lists what still differs.
+# As close to the original 2016 code as possible; docs/original.md lists what still differs.
 defaults:
   - override /dataset: sunrgbd
   - override /tsdf: dss2016

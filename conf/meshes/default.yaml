@@ -1,11 +1,14 @@
-root: null  # a folder of <class>/<train|test>/<mesh>; null for procedural furniture
-up: +z  # of the meshes in root
-front: -y
-procedural: {train: 3, test: 1}  # meshes per class, without a root
+# The meshes and the camera of synthetic views; see docs/your-data.md and docs/conventions.md.
+root: null  # a folder of <class>/<train|val|test>/<mesh>; null generates furniture instead
+up: +z  # the axis that points up in the mesh files
+front: -y  # the axis that points out of an object's front
+procedural: {train: 3, test: 1}  # how many meshes to generate per class, if root is null
 views_per_mesh: 8
 
-heights_from: config  # or train: measured on its objects, for classes with two or more
-heights:  # mean and deviation in metres; rough figures for household furniture
+# Each view scales its mesh to a random height for its class. config takes the heights from the
+# table below. train measures them on the training objects, for classes that have two or more.
+heights_from: config
+heights:  # mean and standard deviation in metres; rough figures for household furniture
   bathtub: [0.56, 0.08]
   bed: [1.0, 0.2]
   bookshelf: [1.6, 0.35]
@@ -28,11 +31,11 @@ heights:  # mean and deviation in metres; rough figures for household furniture
 
 view:
   image_size: [480, 640]  # height, width
-  focal_length: 518.857901
-  camera_height: 1.0
-  tilt: [0.0, 5.0]  # degrees down
-  distance: [1.5, 5.0]
-  sideways: 0.25  # at most, as a share of the distance
-  background: 10.0  # depth where the mesh is not
-  min_pixels: 500  # a view that shows no more is drawn again,
-  attempts: 50  # up to this many times
+  focal_length: 518.857901  # pixels
+  camera_height: 1.0  # metres above the floor
+  tilt: [0.0, 5.0]  # degrees down, least and most
+  distance: [1.5, 5.0]  # metres to the mesh, least and most
+  sideways: 0.25  # the largest shift to the side, as a share of the distance
+  background: 10.0  # the depth in metres of pixels that miss the mesh
+  min_pixels: 500  # a view is drawn again unless the mesh covers more pixels than this
+  attempts: 50  # the most draws for one view

@@ -1,3 +1,4 @@
+# Imports finished proposals from your own files; see docs/training.md.
 defaults: [_common, _self_]
 
 source: files
