@@ -195,8 +195,11 @@ class Run:
     def scene(self, name: str, **parts: bool) -> Scene:
         """`parts` are `Scene.load`'s options."""
         record = self.records[name]
-        path = self.folder / f"scenes/{name}.bin"
+        path = self.scene_file(name)
         return Scene.load(path, record.K, record.R, record.height, record.width, **parts)
+
+    def scene_file(self, name: str) -> Path:
+        return self.folder / f"scenes/{name}.bin"
 
     def anchor_file(self, name: str) -> Path:
         self.require("anchors")

@@ -1,6 +1,6 @@
 """A depth image with its camera, and the index of its points by 2 cm cell."""
 
-import copy
+import os
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from dss_core.geometry import camera
 
 MAX_DEPTH = 8.0  # metres; a farther pixel is no surface point
 CELL = 0.02
-_FARTHEST_STORED = 65.535
+FARTHEST_STORED = 65.535
 # Depth cameras see from about 40 cm, so in centimetres or less nearly all values exceed this.
 _NEAR = 40.0
 _LEAST_NEAR_SHARE = 0.02
@@ -29,12 +29,22 @@ def check_depth(value: ArrayOrTensor) -> Array:
     if depth.dtype.kind != "f":
         raise ValueError(f"depth must be floating-point metres, not {depth.dtype}")
     check_image_size(*depth.shape)
+    if _is_all_near(depth):
+        return depth.copy()
     if not depth.min() >= 0:
         depth = np.where(np.isnan(depth) | np.isneginf(depth), 0, depth)
         if depth.min() < 0:
             raise ValueError("depth holds negative values; use 0 or NaN where it is missing")
     _check_unit(depth)
-    return depth.clip(0, _FARTHEST_STORED)
+    return depth.clip(0, FARTHEST_STORED)
+
+
+def _is_all_near(depth: Array) -> bool:
+    """Whether `depth` is float32 from 0 to `_NEAR`, as most is. That takes one pass to see: such
+    floats sort like their bits, and negative ones and NaN come after them."""
+    if depth.dtype != np.float32:
+        return False
+    return bool(depth.view(np.uint32).max() <= np.float32(_NEAR).view(np.uint32))
 
 
 def _check_unit(depth: Array) -> None:
@@ -42,7 +52,7 @@ def _check_unit(depth: Array) -> None:
     near = np.count_nonzero((depth > 0) & (depth <= _NEAR))
     if near >= _LEAST_NEAR_SHARE * depth.size:
         return
-    out_of_range = np.isinf(depth) | np.isclose(depth, _FARTHEST_STORED)
+    out_of_range = np.isinf(depth) | np.isclose(depth, FARTHEST_STORED)
     measured = depth[(depth > 0) & ~out_of_range]
     # A rendered background is one value, the farthest, and may fill most of the image.
     foreground = measured[measured < measured.max(initial=0)]
@@ -100,6 +110,10 @@ class Scene:
     def __repr__(self) -> str:
         return f"Scene({self.width}×{self.height}, {int(self.surface.sum())} surface points)"
 
+    def pixels(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
+        """Views of a window: its depth [h, w], and its colour [h, w, 3] or None."""
+        return self.depth[rows, columns], None if self.rgb is None else self.rgb[rows, columns]
+
     @cached_property
     def surface(self) -> Array:
         """bool [H, W]: the pixels that are surface points."""
@@ -148,12 +162,33 @@ class Scene:
 
         It is faster without the `color` and the stored `index`, which only dss2016 searches.
         """
-        with reading(path):
-            millimetres, rgb, stored = scene_bin.read(path, height, width, color)
+        with reading(path), scene_bin.opened(path, height, width) as file:
+            millimetres, rgb = file.pixels(slice(None), slice(None), color)
             scene = cls(to_metres(millimetres), K, R, rgb)
-        if index:
-            scene.index = copy.deepcopy(stored)  # a view would keep the file open
+            if index:
+                scene.index = file.index()
         return scene
+
+
+class StoredScene:
+    """A scene `.bin` of which only windows are read. It takes `Scene.load`'s arguments."""
+
+    def __init__(
+        self, path: StrPath, K: Array, R: Array, height: int, width: int, *, color: bool
+    ) -> None:
+        with reading(path):
+            check_image_size(height, width)
+            self.K = camera.check_intrinsics(K).astype(np.float32)
+            self.R = camera.check_rotation(R).astype(np.float32)
+        self.height = int(height)
+        self.width = int(width)
+        self._path = os.fspath(path)
+        self._color = color
+
+    def pixels(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
+        """Of a window: uint16 millimetres [h, w], and uint8 RGB [h, w, 3] or None."""
+        with reading(self._path), scene_bin.opened(self._path, self.height, self.width) as file:
+            return file.pixels(rows, columns, self._color)
 
 
 def check_surface(scene: Scene) -> None:

@@ -64,6 +64,7 @@ class StandIn:
     streams: list = field(default_factory=list)
     uploads: list = field(default_factory=list)  # of each, whether it was from pinned memory
     launches: int = 0  # of the encoder
+    preparations: int = 0  # calls to prepare scenes, each of which is a launch per step
 
 
 def install(monkeypatch):
@@ -101,10 +102,15 @@ def install(monkeypatch):
         gpu.launches += type(out).__name__ == "PyCapsule"
         native(out, *arguments)
 
+    def prepare(out, *arguments, native=_native.prepare):
+        gpu.preparations += type(out).__name__ == "PyCapsule"
+        native(out, *arguments)
+
     monkeypatch.setattr(torch, "empty", empty)
     monkeypatch.setattr(torch.Tensor, "to", to)
     monkeypatch.setattr(_native, "with_cuda", True)
     monkeypatch.setattr(_native, "encode", encode)
+    monkeypatch.setattr(_native, "prepare", prepare)
     monkeypatch.setattr(probe, "problem", probe.problem.__wrapped__)  # so that nothing is cached
     for name, replacement in {
         "Stream": new_stream,

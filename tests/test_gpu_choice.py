@@ -18,7 +18,7 @@ from workflows import ROOT, call
 from dss_core import tsdf
 from dss_core.engine import device as choice
 from dss_core.errors import Refusal
-from dss_core.loaders import ImageLoader, prefetch
+from dss_core.loaders import Augment, ImageLoader, ObjectLoader, prefetch
 from dss_core.tsdf import _native, probe
 
 NO_KERNEL = "CUDA: no kernel image is available for execution on the device"
@@ -67,6 +67,20 @@ def test_a_gpu_gets_the_cpus_batches(demo_run, gpu, name, workers):
     next(iter(loader))
     assert len(gpu.streams) == bool(workers)
     assert warnings.filters == filters
+
+
+@pytest.mark.parametrize("options", [{}, {"augment": Augment()}, {"method": "dss2016"}])
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_batchs_volumes_take_one_upload_and_one_launch(
+    demo_run, gpu, monkeypatch, options, workers
+):
+    monkeypatch.setattr(probe, "problem", lambda device: None)  # its trial would be counted
+    options = {"batch_size": 24, "batches": 1, "reuse": 1, "grid": (8, 8, 8), **options}
+    (batch,) = ObjectLoader(demo_run, device="cuda", workers=workers, **options)
+    assert len(batch["scene"].unique()) > 3
+    assert (gpu.preparations, gpu.launches) == (1, 1)
+    assert len(gpu.uploads) == len(batch)  # one for each tensor
+    assert digest([batch]) == digest(ObjectLoader(demo_run, **options))
 
 
 def test_batches_of_worker_processes_are_uploaded(demo_run, gpu):

@@ -11,7 +11,7 @@ from torch.utils import data
 from torch.utils.data import DataLoader, default_collate
 from workflows import ROOT
 
-from dss_core.formats import tensor
+from dss_core.formats import scene_bin, tensor
 from dss_core.loaders import (
     NO_LABEL,
     Augment,
@@ -178,13 +178,12 @@ def test_subsets_and_samplers(demo_run):
 
 def test_a_batch_opens_each_scene_once(demo_run, monkeypatch):
     opened = []
-    load = Run.scene
 
-    def counted(run, name, **parts):
-        opened.append(name)
-        return load(run, name, **parts)
+    def counted(path, *size, real=scene_bin.opened):
+        opened.append(path)
+        return real(path, *size)
 
-    monkeypatch.setattr(Run, "scene", counted)
+    monkeypatch.setattr(scene_bin, "opened", counted)
     dataset = ObjectDataset(demo_run, **BOXES)
     (batch,) = DataLoader(data.Subset(dataset, [0, -1, 7, -2, 0]), 5)
     assert batch["scene"].tolist() == [0, 5, 0, 5, 0]

@@ -7,7 +7,7 @@ from workflows import ROOT
 
 from dss_core import boxes, metrics
 from dss_core.loaders import Augment, ObjectLoader
-from dss_core.loaders.augment import Similarity
+from dss_core.loaders.augment import MOVES, Similarity, move_targets
 from dss_core.loaders.splits import LOADED
 from dss_core.runs import Run
 from dss_core.targets import classification, refinement, regression, statistics, tables
@@ -71,7 +71,7 @@ def test_labelled_and_moved_rows_refine_to_the_moved_object(room, move):
     rows["has_target"] = rows["label"] > 0
     assert rows["turn"][[1, -1]] == pytest.approx([np.radians(-10), 0], abs=1e-6)
 
-    moved = move.targets(rows, standardiser)
+    moved = move_targets(rows, np.array([move] * len(rows), MOVES), standardiser)
     assert moved["turn"][1] == pytest.approx(np.radians(10 if move.mirror else -10), abs=1e-6)
     codes = np.c_[np.ones((len(rows), 6)), moved["regression"]]
     turns = np.c_[np.ones(len(rows)), moved["turn"]]

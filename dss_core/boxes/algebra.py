@@ -88,8 +88,11 @@ def pad(boxes: ArrayOrTensor, grid: int | Sequence[int] = 30, padding: float = 3
     return like(padded, boxes)
 
 
-def rotate(boxes: ArrayOrTensor, angle: float) -> ArrayOrTensor:
-    """The boxes turned `angle` radians counter-clockwise about the world's z axis."""
+def rotate(boxes: ArrayOrTensor, angle: float | Array) -> ArrayOrTensor:
+    """The boxes turned `angle` radians counter-clockwise about the world's z axis.
+
+    `angle` is a number, or [N, 1] for one to each box.
+    """
     turned = as_boxes(boxes).copy()
     x, y = turned[:, 0:12:3].astype(float), turned[:, 1:12:3].astype(float)
     turned[:, 0:12:3] = np.cos(angle) * x - np.sin(angle) * y

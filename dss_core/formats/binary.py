@@ -1,6 +1,7 @@
 """Bounds-checked reading and all-or-nothing writing of binary files."""
 
 import math
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,13 +21,15 @@ class Cursor:
     def __init__(self, path: StrPath) -> None:
         empty = Path(path).stat().st_size == 0
         self.data = np.zeros(0, np.uint8) if empty else np.asarray(np.memmap(path, np.uint8, "r"))
+        self.size = len(self.data)
         self.offset = 0
 
     @property
     def remaining(self) -> int:
-        return len(self.data) - self.offset
+        return self.size - self.offset
 
-    def take(self, dtype: DTypeLike, *shape: int, what: str) -> Array:
+    def skip(self, dtype: DTypeLike, *shape: int, what: str) -> int:
+        """Pass over an array, and return the byte where it starts."""
         size = np.dtype(dtype).itemsize * math.prod(shape)
         if min(shape, default=0) < 0 or size > self.remaining:
             raise ValueError(
@@ -34,7 +37,14 @@ class Cursor:
                 f"and {self.remaining} are left"
             )
         self.offset += size
-        return np.ndarray(shape, dtype, self.data, self.offset - size)
+        return self.offset - size
+
+    def array_at(self, start: int, dtype: DTypeLike, *shape: int) -> Array:
+        """An array that has been passed over, or a part of one, from byte `start`."""
+        return np.ndarray(shape, dtype, self.data, start)
+
+    def take(self, dtype: DTypeLike, *shape: int, what: str) -> Array:
+        return self.array_at(self.skip(dtype, *shape, what=what), dtype, *shape)
 
     def count(self, what: str) -> int:
         return int(self.take("<u4", what=f"the length of {what}"))
@@ -45,6 +55,25 @@ class Cursor:
 
     def text(self, what: str) -> str:
         return self.counted(np.uint8, what).tobytes().decode()
+
+
+class ReadingCursor(Cursor):
+    """Reads each part into memory. For a few parts of a file, that costs less than mapping it."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe would wait for a writer
+        self.size = os.fstat(self._file).st_size
+        self.offset = 0
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def array_at(self, start: int, dtype: DTypeLike, *shape: int) -> Array:
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        data = os.pread(self._file, size, start)
+        if len(data) < size:
+            raise ValueError(f"only {len(data)} of {size} bytes could be read at byte {start}")
+        return np.ndarray(shape, dtype, data)
 
 
 def counted(items: Array) -> bytes:

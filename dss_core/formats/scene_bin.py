@@ -1,7 +1,8 @@
 """The scene `.bin`: colour, depth and the cell index. Pixel number = column × height + row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,33 +67,57 @@ def write(path: StrPath, millimetres: Array, rgb: Array | None, index: CellIndex
             file.write(binary.counted(part.astype("<u4", copy=False)))
 
 
-def read(
-    path: StrPath, height: int, width: int, color: bool = True
-) -> tuple[Array, Array | None, CellIndex]:
-    """(uint16 millimetres [H, W], uint8 RGB [H, W, 3] if `color`, the index).
+class Reader:
+    """An open file of an image of that size. Its layout is checked at once, and its parts are read
+    when asked for."""
 
-    The index's arrays are views of the file, which is read only as far as they are used.
-    """
-    height, width = int(height), int(width)
-    check_image_size(height, width)
-    cursor = binary.Cursor(path)
-    header = cursor.take(_HEADER, what="the header")
-    pixels = cursor.take(_PIXEL, width, height, what=f"the pixels of a {width}×{height} image")
-    spans, cells, members = (
-        cursor.counted("<u4", f"the index's {part} (is the image {width}×{height}?)")
-        for part in ("spans", "cells", "members")
-    )
-    if cursor.remaining or len(spans) != 2 * len(cells):
-        raise ValueError(f"this is not the scene file of a {width}×{height} image")
-    dims = tuple(header["dims"].tolist())
-    cell = float(header["cell"])
-    check_dims(dims)
-    if not (np.isfinite(header["origin"]).all() and 0 < cell < math.inf):
-        raise ValueError("the index's origin or cell size is damaged")
-    index = CellIndex(dims, header["origin"].copy(), cell, spans, cells, members)
-    if not color:
-        return pixels["depth"].T, None, index
-    rgb = np.empty((height, width, 3), np.uint8)
-    for channel in range(3):  # several times faster than moving three bytes at a time
-        rgb[..., channel] = pixels["rgb"][..., channel].T
-    return pixels["depth"].T, rgb, index
+    def __init__(self, cursor: binary.Cursor, height: int, width: int) -> None:
+        check_image_size(height, width)
+        self._cursor = cursor
+        self._height = height
+        self._width = width
+        size = f"{width}×{height}"
+        header = cursor.take(_HEADER, what="the header")
+        self._pixels = cursor.skip(_PIXEL, width, height, what=f"the pixels of a {size} image")
+        self._index_parts = {}  # where each starts, and its length
+        for part in ("spans", "cells", "members"):
+            what = f"the index's {part} (is the image {size}?)"
+            count = cursor.count(what)
+            self._index_parts[part] = (cursor.skip("<u4", count, what=what), count)
+        span_count = self._index_parts["spans"][1]
+        cell_count = self._index_parts["cells"][1]
+        if cursor.remaining or span_count != 2 * cell_count:
+            raise ValueError(f"this is not the scene file of a {size} image")
+
+        self._dims = tuple(header["dims"].tolist())
+        self._origin = header["origin"]
+        self._cell = float(header["cell"])
+        check_dims(self._dims)
+        if not (all(map(math.isfinite, self._origin.tolist())) and 0 < self._cell < math.inf):
+            raise ValueError("the index's origin or cell size is damaged")
+
+    def pixels(self, rows: slice, columns: slice, color: bool) -> tuple[Array, Array | None]:
+        """Of a window: uint16 millimetres [h, w], and if `color` uint8 RGB [h, w, 3]."""
+        first, end, _ = columns.indices(self._width)
+        start = self._pixels + first * self._height * _PIXEL.itemsize
+        window = self._cursor.array_at(start, _PIXEL, end - first, self._height).T[rows]
+        millimetres = window["depth"].copy("F")  # in the file's order, which is the quickest
+        if not color:
+            return millimetres, None
+        rgb = np.empty((*window.shape, 3), np.uint8)
+        for channel in range(3):  # several times faster than moving three bytes at a time
+            rgb[..., channel] = window["rgb"][..., channel]
+        return millimetres, rgb
+
+    def index(self) -> CellIndex:
+        parts = {
+            part: self._cursor.array_at(start, "<u4", count)
+            for part, (start, count) in self._index_parts.items()
+        }
+        return CellIndex(self._dims, self._origin.copy(), self._cell, **parts)
+
+
+@contextmanager
+def opened(path: StrPath, height: int, width: int) -> Iterator[Reader]:
+    with closing(binary.ReadingCursor(path)) as cursor:
+        yield Reader(cursor, int(height), int(width))

@@ -117,7 +117,7 @@ class AnchorSamples(Reopened):
 
         def fill(place: int) -> None:
             number = int(numbers[place])
-            scene = self._split.scene_for(number, self.encoder)
+            scene = self._split.images_for(number, self.encoder)
             rng = rng_for(number)
             if self._augment:
                 move = self._augment.draw(rng)
@@ -126,7 +126,7 @@ class AnchorSamples(Reopened):
             else:
                 targets = self._read_anchors(number)
             self._dense.fill(batch, place, targets, rng)
-            volumes[place] = self.encoder(scene, self._box, workers.gpu, threads)[0]
+            self.encoder(scene, self._box, workers.gpu, threads, out=volumes[place : place + 1])
 
         list(workers.map(fill, range(len(numbers))))
         labelled = self._split.labelled[numbers]

@@ -1,6 +1,7 @@
 """3D augmentation: the whole scene is mirrored, turned and scaled about the camera."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,14 @@ from dss_core import boxes
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF
 from dss_core.geometry import camera
-from dss_core.scene import Scene, trimmed_index
+from dss_core.scene import FARTHEST_STORED, Scene, to_metres, trimmed_index
 from dss_core.targets import regression
 from dss_core.targets.statistics import Standardiser
+from dss_core.tsdf.crops import Images
+
+MOVES = np.dtype([("mirror", "?"), ("turn", "f8"), ("scale", "f8")])  # a `Similarity` to a row
+
+_FLIP = np.diag([-1, 1, 1])
 
 
 @dataclass(frozen=True)
@@ -40,49 +46,83 @@ class Augment:
         return Similarity(bool(rng.random() < self.mirror), turn, float(rng.uniform(*self.scale)))
 
 
-@dataclass(frozen=True)
-class Similarity:
+class Similarity(NamedTuple):
     """Mirrors x if `mirror`, then turns by `turn` radians about z, then scales."""
 
     mirror: bool
     turn: float
     scale: float
 
-    def scene(self, scene: Scene, trim_index: bool = False) -> Scene:
-        K = scene.K.copy()
-        R = scene.R
-        depth = scene.depth * np.float32(self.scale)
-        rgb = scene.rgb
-        if self.mirror:
-            flip = np.diag([-1, 1, 1])
-            K[0, 2] = scene.width + 1 - K[0, 2]
-            R = flip @ R @ flip
-            depth = depth[:, ::-1]
-            rgb = None if rgb is None else rgb[:, ::-1]
-        moved = Scene(depth, K, camera.turn(self.turn) @ R, rgb)
+    def scene(self, scene: Images, trim_index: bool = False) -> Scene:
+        images = MovedImages(scene, self)
+        depth, rgb = images.pixels(slice(None), slice(None))
+        moved = Scene(depth, images.K, images.R, rgb)
         if trim_index:
             moved.index = trimmed_index(moved)
         return moved
 
     def boxes(self, box_array: Array) -> Array:
-        """Canonical."""
-        moved = box_array.copy()
-        moved[:, 0:12:3] *= -1 if self.mirror else 1
-        moved[:, CENTRE] *= self.scale
-        moved[:, HALF] *= self.scale
-        return boxes.canonical(boxes.rotate(moved, self.turn))
+        """The boxes [N, 15] in the moved scene, canonical."""
+        return _move_boxes(box_array, np.array([self], MOVES))
 
-    def targets(self, rows: Array, standardiser: Standardiser) -> Array:
-        """Rows of box targets for the moved scene. 2D targets stay those of the real image."""
-        moved = rows.copy()
-        own = rows["has_target"]
-        codes = standardiser.restore("regression", rows["regression"][own], rows["label"][own])
-        unturned = regression.decode_differences(rows["box"][own], codes)
-        objects = self.boxes(regression.decode_turns(unturned, rows["turn"][own]))
-        moved["box"] = self.boxes(rows["box"])
-        moved["regression"][own] = regression.encode_differences(moved["box"][own], objects)
-        moved["regression"] = standardiser.apply(moved)["regression"]
-        moved["turn"][own] = regression.encode_turns(moved["box"][own], objects)
-        moved["heading"] = (np.pi - rows["heading"] if self.mirror else rows["heading"]) + self.turn
-        moved["orientation"] = regression.orientation_bins(moved["heading"])
-        return moved
+
+class MovedImages:
+    """A scene after a move. Only the pixels that are asked for are read and moved."""
+
+    def __init__(self, scene: Images, move: Similarity) -> None:
+        self._scene = scene
+        self._move = move
+        self.height = scene.height
+        self.width = scene.width
+        self.K = scene.K.copy()
+        R = scene.R
+        if move.mirror:
+            self.K[0, 2] = scene.width + 1 - self.K[0, 2]
+            R = _FLIP @ R @ _FLIP
+        self.R = (camera.turn(move.turn) @ R).astype(np.float32)
+
+    def pixels(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
+        """Of a window: float32 metres [h, w], and uint8 RGB [h, w, 3] or None."""
+        if self._move.mirror:
+            first, end, _ = columns.indices(self.width)
+            depth, rgb = self._scene.pixels(rows, slice(self.width - end, self.width - first))
+            depth = depth[:, ::-1]
+            rgb = None if rgb is None else rgb[:, ::-1]
+        else:
+            depth, rgb = self._scene.pixels(rows, columns)
+        metres = to_metres(depth) if depth.dtype == np.uint16 else depth
+        scaled = metres * np.float32(self._move.scale)
+        if scaled.max() > FARTHEST_STORED:  # as a Scene has it
+            scaled = scaled.clip(max=FARTHEST_STORED)
+        return scaled, rgb
+
+
+def move_targets(rows: Array, moves: Array, standardiser: Standardiser) -> Array:
+    """Rows [N] of box targets, each after its own move [N] of `MOVES`.
+
+    2D targets stay those of the real image.
+    """
+    moved = rows.copy()
+    own = rows["has_target"]
+    codes = standardiser.restore("regression", rows["regression"][own], rows["label"][own])
+    unturned = regression.decode_differences(rows["box"][own], codes)
+    objects = _move_boxes(regression.decode_turns(unturned, rows["turn"][own]), moves[own])
+    moved["box"] = _move_boxes(rows["box"], moves)
+    moved["regression"][own] = regression.encode_differences(moved["box"][own], objects)
+    moved["regression"] = standardiser.apply(moved)["regression"]
+    moved["turn"][own] = regression.encode_turns(moved["box"][own], objects)
+    headings = np.where(moves["mirror"], np.pi - rows["heading"], rows["heading"])
+    moved["heading"] = headings + moves["turn"].astype(headings.dtype)
+    moved["orientation"] = regression.orientation_bins(moved["heading"])
+    return moved
+
+
+def _move_boxes(box_array: Array, moves: Array) -> Array:
+    """Canonical boxes [N, 15], after `moves` [N] or [1] of `MOVES`."""
+    moves = moves[:, None]
+    scales = moves["scale"].astype(box_array.dtype)
+    moved = box_array.copy()
+    moved[:, 0:12:3] *= np.where(moves["mirror"], -1, 1)
+    moved[:, CENTRE] *= scales
+    moved[:, HALF] *= scales
+    return boxes.canonical(boxes.rotate(moved, moves["turn"]))

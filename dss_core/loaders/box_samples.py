@@ -1,24 +1,25 @@
 """Makes the volumes and targets of chosen boxes, for `ObjectLoader` and `ObjectDataset`."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from dss_core import boxes
-from dss_core.arrays import Array, ArrayOrTensor, is_tensor
+from dss_core.arrays import Array, ArrayOrTensor
+from dss_core.boxes.algebra import check_boxes
 from dss_core.errors import DataError, StrPath
 from dss_core.formats import tensor
 from dss_core.formats.lists import BoxListOptions
-from dss_core.loaders.augment import Augment
+from dss_core.loaders.augment import MOVES, Augment, MovedImages, Similarity, move_targets
 from dss_core.loaders.base import Arrays
 from dss_core.loaders.box_batch import box_targets, check_weights
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.reopened import Reopened
-from dss_core.loaders.splits import LOADED, Boxes, RunSplit, Split, pinned
+from dss_core.loaders.splits import Boxes, RunSplit, Split, pinned
 from dss_core.targets.tables import NO_LABEL
+from dss_core.tsdf.crops import Crop, Images, needs_index
 
 _FEATURE_FILES = {"image": "fc7_", "hha": "da_fc7_"}
 
@@ -98,33 +99,72 @@ class BoxSamples(Reopened):
             volumes: per batch, room for at least B volumes.
             scenes, chosen: [G, B], each box's scene and its row in that scene.
             rng_for: from a scene's number, what its augmentation is drawn with.
-            threads: that encode one scene.
+            threads: that encode one scene on the CPU.
 
         Returns:
             The boxes' rows [G, B] of `LOADED`, and their features [G, B, D] by name.
         """
-        rows = np.zeros(scenes.shape, LOADED)
+        shape = scenes.shape
+        scenes = scenes.ravel()
+        chosen = chosen.ravel()
+        numbers, scene_index = np.unique(scenes, return_inverse=True)
+        rows = self.table.rows(scenes, chosen)
+        moves = []
+        if self._augment:
+            moves = [self._augment.draw(rng_for(number)) for number in numbers.tolist()]
+            rows = move_targets(rows, np.array(moves, MOVES)[scene_index], self._standardiser)
+        padded = check_boxes(boxes.pad(rows["box"], self.encoder.grid, self.padding))
 
-        def fill_scene(number: int) -> tuple[tuple[Array, ...], dict[str, Array]]:
-            places = np.nonzero(scenes == number)
-            scene = self.split.scene_for(number, self.encoder)
-            targets = self.table.rows(number, chosen[places])
-            if self._augment:
-                move = self._augment.draw(rng_for(number))
-                scene = move.scene(scene, self._trim_index)
-                targets = move.targets(targets, self._standardiser)
-            rows[places] = targets
-            padded = boxes.pad(targets["box"], self.encoder.grid, self.padding)
-            _scatter(self.encoder(scene, padded, workers.gpu, threads), volumes, *places)
-            return places, self._read_features(number, chosen[places])
+        def crop(i: int) -> Crop:
+            """What its boxes need of scene numbers[i]."""
+            scene = self._open(int(numbers[i]), moves[i] if moves else None)
+            return self.encoder.crop(scene, padded[scene_index == i])
 
-        features = {}
-        for places, found in workers.map(fill_scene, np.unique(scenes).tolist()):
-            for name, values in found.items():
-                if name not in features:
-                    features[name] = np.zeros((*rows.shape, values.shape[1]), np.float32)
-                features[name][places] = values
-        return rows, features
+        def encode_on_cpu(i: int) -> None:
+            """A scene at a time, so that each is used while it is in the cache."""
+            places = np.flatnonzero(scene_index == i)
+            own = padded[places]
+            encoded = self.encoder.encode_crops(
+                [crop(i)], own, np.zeros_like(places), None, threads
+            )
+            for place, volume in zip(places.tolist(), encoded, strict=True):
+                batch, slot = divmod(place, shape[1])
+                volumes[batch][slot] = volume
+
+        if workers.gpu is None:
+            list(workers.map(encode_on_cpu, range(len(numbers))))
+        elif len(numbers):
+            crops = list(workers.map(crop, range(len(numbers))))
+            self._encode_on_gpu(volumes, crops, padded, scene_index, workers)
+        features = self._read_features(scenes, chosen, workers)
+        by_batch = {name: values.reshape(*shape, -1) for name, values in features.items()}
+        return rows.reshape(shape), by_batch
+
+    def _open(self, number: int, move: Similarity | None) -> Images:
+        scene = self.split.images_for(number, self.encoder)
+        if move is None:
+            return scene
+        if needs_index(self.encoder.method, self.encoder.encoding):
+            return move.scene(scene, self._trim_index)
+        return MovedImages(scene, move)
+
+    def _encode_on_gpu(
+        self,
+        volumes: list[ArrayOrTensor],
+        crops: list[Crop],
+        padded: Array,
+        crop_index: Array,
+        workers: Workers,
+    ) -> None:
+        """Fill the first B `volumes` of each of G batches from boxes [G·B, 15], in one launch."""
+        size = len(padded) // len(volumes)
+        out = volumes[0][:size] if len(volumes) == 1 else None
+        encoded = self.encoder.encode_crops(
+            crops, padded, crop_index, workers.gpu, workers.count, out
+        )
+        if out is None:
+            for batch, part in zip(volumes, encoded.split(size), strict=True):
+                batch[:size] = part
 
     def targets(self, rows: Array, scenes: Array, chosen: Array) -> Arrays:
         """All of a batch but its volumes and features, from its rows [B] of `LOADED`.
@@ -136,27 +176,25 @@ class BoxSamples(Reopened):
         batch["label"][in_unlabelled_scene] = NO_LABEL
         return batch | {"scene": scenes, "row": chosen, "labelled": batch["label"] != NO_LABEL}
 
-    def _read_features(self, scene: int, chosen: Array) -> dict[str, Array]:
-        features = {}
-        count = self.table.starts[scene + 1] - self.table.starts[scene]
-        for kind, folder in self._features.items():
-            path = folder / f"{_FEATURE_FILES[kind]}{scene}.tensor"
-            values = tensor.read(path)[0][1]
-            # The original pads a scene's rows to a fixed count.
-            if len(values) < count:
-                raise DataError(path, f"it has {len(values)} rows for the scene's {count} boxes")
-            features[f"{kind}_features"] = values[chosen].reshape(len(chosen), -1)
+    def _read_features(self, scenes: Array, chosen: Array, workers: Workers) -> dict[str, Array]:
+        """float32 [N, D] by name, of the boxes in `scenes` [N] at their rows `chosen` [N]."""
+        features: dict[str, Array] = {}
+        numbers = np.unique(scenes).tolist()
+        for kind in self._features:
+            name = f"{kind}_features"
+            read = partial(self._features_of_scene, kind, scenes, chosen)
+            for number, values in zip(numbers, workers.map(read, numbers), strict=True):
+                if name not in features:
+                    features[name] = np.zeros((len(scenes), values.shape[1]), np.float32)
+                features[name][scenes == number] = values
         return features
 
-
-def _scatter(
-    volumes: ArrayOrTensor, batches: list[ArrayOrTensor], numbers: Array, slots: Array
-) -> None:
-    """Put volumes[i] in slot slots[i] of batch numbers[i]."""
-    places = zip(numbers.tolist(), slots.tolist(), strict=True)
-    targets = [batches[number][slot] for number, slot in places]
-    if is_tensor(volumes):
-        torch._foreach_copy_(targets, volumes.unbind())  # one launch
-    else:
-        for target, volume in zip(targets, volumes, strict=True):
-            target[...] = volume
+    def _features_of_scene(self, kind: str, scenes: Array, chosen: Array, number: int) -> Array:
+        path = self._features[kind] / f"{_FEATURE_FILES[kind]}{number}.tensor"
+        values = tensor.read(path)[0][1]
+        count = self.table.starts[number + 1] - self.table.starts[number]
+        # The original pads a scene's rows to a fixed count.
+        if len(values) < count:
+            raise DataError(path, f"it has {len(values)} rows for the scene's {count} boxes")
+        own = chosen[scenes == number]
+        return values[own].reshape(len(own), -1)

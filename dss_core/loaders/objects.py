@@ -79,7 +79,7 @@ class ObjectLoader(Loader):
         classes: int | None = None,
         **stream: Unpack[StreamOptions],
     ) -> None:
-        super().__init__(**{"prefetch": 1, **stream})  # type: ignore[arg-type]
+        super().__init__(**{"prefetch": 2 if reuse == 1 else 1, **stream})  # type: ignore[arg-type]
         check_counts(0, negatives=negatives, positives=positives, per_class=per_class)
         check_counts(
             1, batch_size=batch_size, batches=batches, reuse=reuse, batch=negatives + positives

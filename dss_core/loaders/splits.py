@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,12 @@ from dss_core.errors import DataError, StrPath, reading
 from dss_core.formats import lists, tensor
 from dss_core.formats.lists import BoxListOptions, SceneRecord
 from dss_core.images import frames
+from dss_core.loaders.reopened import Reopened
 from dss_core.runs import Run
-from dss_core.scene import Scene
+from dss_core.scene import Scene, StoredScene
 from dss_core.targets.options import AnchorOptions
 from dss_core.targets.tables import BOX_TARGETS, PROPOSAL
+from dss_core.tsdf.crops import Images, needs_index
 from dss_core.tsdf.volume_options import VolumeOptions
 
 ImageReader = Callable[[int, Array], None]  # fills float32 [3, H, W] for a scene
@@ -45,7 +47,7 @@ class Boxes:
 
     starts: Array
     labels: Array
-    rows: Callable[[int, Array], Array]  # of `LOADED`, for some of one scene's boxes
+    rows: Callable[[Array, Array], Array]  # [N] of `LOADED`, from scenes [N] and rows in them [N]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Anchors:
     room_angles: Array  # per scene, in radians; NaN if unknown
 
 
-class Split(ABC):
+class Split(Reopened, ABC):
     """The scenes that a loader goes through, in list order."""
 
     path: Path  # of the run or list
@@ -95,8 +97,7 @@ class Split(ABC):
         """The run, which `feature` cannot do without."""
 
     @abstractmethod
-    def scene(self, number: int, **parts: bool) -> Scene:
-        """`parts` are `Scene.load`'s options."""
+    def scene_file(self, number: int) -> Path: ...
 
     @abstractmethod
     def boxes(self, options: BoxListOptions) -> Boxes:
@@ -124,10 +125,33 @@ class Split(ABC):
             raise DataError(self.path, f"no scene of the split {self.name} has labels")
         return scenes
 
+    def scene(self, number: int, **parts: bool) -> Scene:
+        """`parts` are `Scene.load`'s options."""
+        return listed.read_scene(self.scene_file(number), self.records[number], **parts)
+
     def scene_for(self, number: int, encoder: tsdf.Encoder) -> Scene:
         """The scene, with only the parts that `encoder` reads."""
         color = tsdf.options.has_color(encoder.encoding)
-        return self.scene(number, color=color, index=encoder.method == "dss2016")
+        return self.scene(number, color=color, index=needs_index(encoder.method, encoder.encoding))
+
+    def images_for(self, number: int, encoder: tsdf.Encoder) -> Images:
+        """As `scene_for`, but if `encoder` needs only windows of the file, it is not read yet."""
+        if needs_index(encoder.method, encoder.encoding):
+            return self.scene_for(number, encoder)
+        color = tsdf.options.has_color(encoder.encoding)
+        if (number, color) not in self._stored_scenes:
+            path = self.scene_file(number)
+            if path.suffix != ".bin":
+                return self.scene_for(number, encoder)
+            record = self.records[number]
+            scene = StoredScene(path, record.K, record.R, record.height, record.width, color=color)
+            self._stored_scenes[number, color] = scene
+        return self._stored_scenes[number, color]
+
+    @cached_property
+    def _stored_scenes(self) -> dict[tuple[int, bool], StoredScene]:
+        """Those used so far, so that each one's camera is checked once. They hold no pixels."""
+        return {}
 
 
 class RunSplit(Split):
@@ -149,18 +173,19 @@ class RunSplit(Split):
     def run_for(self, feature: str) -> Run:
         return self.run
 
-    def scene(self, number: int, **parts: bool) -> Scene:
-        return self.run.scene(self.records[number].name, **parts)
+    def scene_file(self, number: int) -> Path:
+        return self.run.scene_file(self.records[number].name)
 
     def boxes(self, options: BoxListOptions) -> Boxes:
         columns = self.run.boxes(self.name)
         has_turns = "turn" in columns  # earlier releases did not store them
         stored = [name for name in BOX_TARGETS.names or () if has_turns or name != "turn"]
 
-        def rows(scene: int, chosen: Array) -> Array:
+        def rows(scenes: Array, chosen: Array) -> Array:
+            places = columns["starts"][scenes] + chosen
             found = np.zeros(len(chosen), LOADED)
             for name in stored:
-                found[name] = columns[name][columns["starts"][scene] + chosen]
+                found[name] = columns[name][places]
             found["has_target"] = found["label"] > 0
             found["has_turn"] = found["has_target"] & has_turns
             return found
@@ -212,9 +237,8 @@ class OriginalList(Split):
     def run_for(self, feature: str) -> Run:
         raise ValueError(f"{feature} needs a run folder: the original's lists lack what it uses")
 
-    def scene(self, number: int, **parts: bool) -> Scene:
-        record = self.records[number]
-        return listed.read_scene(listed.scene_path(self.data_root, record.name), record, **parts)
+    def scene_file(self, number: int) -> Path:
+        return listed.scene_path(self.data_root, self.records[number].name)
 
     def anchors(self, root: StrPath | None, options: AnchorOptions | None) -> Anchors:
         if root is None:
@@ -246,8 +270,11 @@ class OriginalList(Split):
         file = lists.BoxListFile(self.path, options)
         self._use(file.records)
 
-        def rows(scene: int, chosen: Array) -> Array:
-            stored = file[scene][chosen]
+        def rows(scenes: Array, chosen: Array) -> Array:
+            stored = np.zeros(len(chosen), options.row)
+            for scene in np.unique(scenes).tolist():
+                own = scenes == scene
+                stored[own] = file[scene][chosen[own]]
             found = np.zeros(len(chosen), LOADED)
             for name in stored.dtype.names or ():
                 found[name] = stored[name]

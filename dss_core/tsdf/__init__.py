@@ -5,11 +5,11 @@ Needs NumPy alone, and torch for tensors and GPUs.
 
 import sys
 
-from dss_core.tsdf.api import encode, encode_batch
+from dss_core.tsdf.api import encode
 from dss_core.tsdf.devices import gpu_count
 from dss_core.tsdf.encoder import Encoder
 from dss_core.tsdf.options import ENCODINGS, METHODS, channels
-from dss_core.tsdf.prepared import PreparedScenes, prepare
+from dss_core.tsdf.prepared import PreparedScenes, encode_batch, prepare
 
 __all__ = [
     "ENCODINGS",

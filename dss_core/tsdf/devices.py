@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -113,6 +113,43 @@ def check_batch(
     return boxes, index.astype(np.int64, copy=False)
 
 
+def prepare(
+    data: ArrayOrTensor,
+    crops: Sequence[Any],
+    rows: Iterable[int],
+    threads: int,
+    others: Sequence[Array] = (),
+) -> list[ArrayOrTensor]:
+    """Prepare each of `crops` in `data`, from the start of its row on. 0 threads is the default.
+
+    On a GPU this is one upload, and one launch for each step. The arrays in `others` go in
+    the same upload, and are returned on `data`'s device.
+    """
+    starts = [row * data.shape[1] for row in rows]
+    threads = threads or default_threads()
+    if not is_tensor(data):
+        launch(_native.prepare, data, None, crops, starts, threads)
+        return list(others)
+    import torch
+
+    size = _native.packed_bytes(crops)
+    places = []
+    for array in others:
+        places.append(slice(size, size + array.nbytes))
+        size += math.ceil(array.nbytes / _ALIGNMENT) * _ALIGNMENT
+    staged = torch.empty(size, dtype=torch.uint8, pin_memory=True)
+    _native.pack(staged.numpy(), crops, starts, threads)
+    for array, place in zip(others, places, strict=True):
+        staged.numpy()[place] = array.ravel().view(np.uint8)
+
+    packed = staged.to(data.device, non_blocking=True)
+    launch(_native.prepare, data, packed, crops, starts, threads)
+    return [
+        packed[place].view(getattr(torch, array.dtype.name)).view(array.shape)
+        for array, place in zip(others, places, strict=True)
+    ]
+
+
 def encode(
     data: ArrayOrTensor,
     boxes: ArrayOrTensor,
@@ -123,9 +160,11 @@ def encode(
     scale: float,
     dtype: str,
     threads: int,
+    out: ArrayOrTensor = None,
 ) -> ArrayOrTensor:
     """Volumes from arrays, or from tensors on one GPU. 0 threads is the default."""
-    out = empty((len(boxes), options.channels(encoding), *grid), dtype, data.device)
+    if out is None:
+        out = empty((len(boxes), options.channels(encoding), *grid), dtype, data.device)
     if len(boxes):
         settings = (encoding, method == "dss2016", scale, threads or default_threads())
         launch(_native.encode, out, data, boxes, scene_index, *settings)

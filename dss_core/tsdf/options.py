@@ -59,6 +59,13 @@ def check_scale(scale: float) -> float:
     return float(scale)
 
 
+def check_threads(threads: int | None) -> int:
+    """The number of threads, or 0 for the default."""
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    return threads or 0
+
+
 def dtype_name(dtype: Any) -> str:
     """'float16' or 'float32', from that name or NumPy's or torch's type."""
     name = (dtype.__name__ if isinstance(dtype, type) else str(dtype)).removeprefix("torch.")

@@ -1,14 +1,12 @@
-"""Scenes with their search structures built, ready on a device for any number of calls."""
+"""Scenes with their search structures built, and encoding any boxes in them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dss_core.arrays import Array, ArrayOrTensor, is_tensor
+from dss_core.arrays import ArrayOrTensor, is_tensor
 from dss_core.scene import Scene
-from dss_core.tsdf import _native, devices, options  # type: ignore[attr-defined]
-
-_IMAGES_ONLY, _TREE, _CELLS = range(3)  # as Search in csrc/scene.h
+from dss_core.tsdf import crops, devices, options
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,34 +42,52 @@ def prepare(
     scenes = [scenes] if isinstance(scenes, Scene) else list(scenes)
     if not scenes:
         raise ValueError("there are no scenes to prepare")
-    search = _CELLS if options.check_method(method) == "dss2016" else _TREE
-    if encoding is not None and options.is_projective(encoding):
-        search = _IMAGES_ONLY
-    colored = encoding is None or options.has_color(encoding)
-
-    plans = [_plan(scene, colored, search) for scene in scenes]
-    data = devices.empty((len(scenes), max(p.words for p, _ in plans)), "int32", device)
-    for row, scene, (layout, runs) in zip(data, scenes, plans, strict=True):
-        inputs = (scene.depth, scene.rgb if colored else None, *runs)
-        uploaded = [None if part is None else devices.upload(part, data.device) for part in inputs]
-        devices.launch(
-            _native.prepare, row, layout, *uploaded, threads or devices.default_threads()
-        )
+    whole = [crops.crop(scene, None, method, encoding) for scene in scenes]
+    words = max(crop.words for crop in whole)
+    data = devices.empty((len(whole), words), "int32", device)
+    devices.prepare(data, whole, range(len(whole)), threads or 0)
     if device is not None and not is_tensor(data):
-        import torch
+        data = devices.to_tensor(data, "cpu")
+    searchable = encoding is None or not options.is_projective(encoding)
+    colored = encoding is None or options.has_color(encoding)
+    return PreparedScenes(data, method, searchable, colored)
 
-        data = torch.from_numpy(data)
-    return PreparedScenes(data, method, search != _IMAGES_ONLY, colored)
 
+def encode_batch(
+    scenes: PreparedScenes,
+    boxes: ArrayOrTensor,
+    scene_index: ArrayOrTensor,
+    grid: Sequence[int] = (30, 30, 30),
+    encoding: str | int = "directional",
+    scale: float = 100.0,
+    dtype: Any = "float16",
+    *,
+    threads: int | None = None,
+) -> ArrayOrTensor:
+    """The volumes [N, channels, *grid] of `boxes` [N, 15], box n in scene `scene_index[n]`.
 
-def _plan(scene: Scene, colored: bool, search: int) -> tuple[Any, tuple[Array | None, ...]]:
-    """Where the scene's arrays go in its row, and its cell index if that is searched."""
-    (fx, _, cx), (_, fy, cy), _ = scene.K.tolist()
-    camera = (scene.height, scene.width, scene.R.ravel().tolist(), (fx, fy, cx, cy))
-    colored = colored and scene.rgb is not None
-    if search != _CELLS:
-        return _native.layout(*camera, colored, search, (0, 0, 0), (0, 0, 0), 0, 0, 0), (None,) * 3
-    index = scene.index
-    cells, _, members = runs = index.runs()
-    grid = (index.dims, index.origin.tolist(), index.cell, len(cells), len(members))
-    return _native.layout(*camera, colored, search, *grid), runs
+    The result is on the scenes' device: an array if they were prepared without one, else a
+    tensor. On a GPU this is one launch that never waits for the device, so a box or index that
+    is already there cannot be refused: if it is invalid, its volume is NaN. Works under
+    `torch.compile`. The other arguments are `tsdf.encode`'s.
+    """
+    number = options.encoding_number(encoding)
+    has_search = scenes.searchable or options.is_projective(number)
+    if not has_search or (options.has_color(number) and not scenes.colored):
+        raise ValueError(f"these scenes were prepared for an encoding other than {encoding!r}")
+    settings = (
+        options.check_grid(grid),
+        number,
+        scenes.method,
+        options.check_scale(scale),
+        options.dtype_name(dtype),
+        options.check_threads(threads),
+    )
+    if is_tensor(scenes.data):
+        from dss_core.tsdf import ops
+
+        return ops.encode_on_device(scenes.data, boxes, scene_index, settings)
+    if is_tensor(boxes):
+        raise ValueError("tensors need scenes prepared on a device: tsdf.prepare(..., device=...)")
+    boxes, scene_index = devices.check_batch(len(scenes), boxes, scene_index)
+    return devices.encode(scenes.data, boxes, scene_index, *settings)

@@ -1,6 +1,7 @@
 // What module.cpp calls on each device.
 #pragma once
 
+#include "packing.h"
 #include "prepare.h"
 
 namespace dss {
@@ -28,7 +29,8 @@ const char* cpu_instruction_set();
 void prepare_cpu(const SceneInput& input, int threads);
 void encode_cpu(const Batch& batch, int threads);
 
-void prepare_cuda(const SceneInput& input, int device, uintptr_t stream);
+// `inputs` are what `scenes` were packed from.
+void prepare_cuda(const PackedScenes& scenes, const SceneInput* inputs, int device, uintptr_t stream);
 void encode_cuda(const Batch& batch, int device, uintptr_t stream);
 
 }  // namespace dss

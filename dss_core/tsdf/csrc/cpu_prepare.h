@@ -6,15 +6,33 @@
 namespace dss {
 namespace {
 
+constexpr int kRegionsPerThread = 40;
+constexpr int kItemsPerThread = 50000;
+
+template <class Step>
+void run_items(const void* input, int64_t first, int64_t last) {
+  // A copy, which the compiler can see that no store changes.
+  const SceneInput local = *static_cast<const SceneInput*>(input);
+  for (int item = first; item < int(last); ++item) Step::run(local, item);
+}
+
+// Takes each region through all its steps while it is in the cache.
+void prepare_regions(const void* input, int64_t first, int64_t last) {
+  const Header& layout = static_cast<const SceneInput*>(input)->layout;
+  for (int64_t region = first; region < last; ++region) {
+    for_each_region_step<kFan>(layout.search, [&](auto step) {
+      const int items = step.count(layout) / layout.regions;
+      run_items<decltype(step)>(input, region * items, (region + 1) * items);
+    });
+  }
+}
+
 void prepare(const SceneInput& input, int threads) {
-  const int pixels = input.layout.camera.height * input.layout.camera.width;
-  prepare_scene(input, [&](auto step, int count) {
-    share_out(count, worthwhile(threads, pixels, 100000), &input,
-              [](const void* input, int64_t first, int64_t last) {
-                // A copy, which the compiler can see that no store changes.
-                const SceneInput local = *static_cast<const SceneInput*>(input);
-                for (int i = first; i < int(last); ++i) decltype(step)::run(local, i);
-              });
+  const int regions = input.layout.regions;
+  share_out(regions, worthwhile(threads, regions, kRegionsPerThread), &input, prepare_regions);
+  for_each_scene_step(input.layout.search, [&](auto step) {
+    const int items = step.count(input.layout);
+    share_out(items, worthwhile(threads, items, kItemsPerThread), &input, run_items<decltype(step)>);
   });
 }
 

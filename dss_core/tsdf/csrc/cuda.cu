@@ -6,15 +6,10 @@
 
 #include "backends.h"
 #include "cuda_kernel.cuh"
+#include "cuda_prepare.cuh"
 
 namespace dss {
 namespace {
-
-template <class Step>
-__global__ void run_step(const SceneInput input, int count) {
-  const int item = blockIdx.x * blockDim.x + threadIdx.x;
-  if (item < count) Step::run(input, item);
-}
 
 void check(cudaError_t status) {
   if (status != cudaSuccess) {
@@ -24,10 +19,10 @@ void check(cudaError_t status) {
 
 }  // namespace
 
-void prepare_cuda(const SceneInput& input, int device, uintptr_t stream) {
+void prepare_cuda(const PackedScenes& scenes, const SceneInput* inputs, int device, uintptr_t stream) {
   check(cudaSetDevice(device));
-  prepare_scene(input, [&](auto step, int count) {
-    run_step<decltype(step)><<<ceil_div(count, 64), 64, 0, cudaStream_t(stream)>>>(input, count);
+  for_each_launch(inputs, scenes.count, [&](auto kernel, int blocks) {
+    kernel<<<dim3(scenes.count, blocks), kStepThreads, 0, cudaStream_t(stream)>>>(scenes);
     check(cudaGetLastError());
   });
 }

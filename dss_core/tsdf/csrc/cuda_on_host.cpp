@@ -1,4 +1,4 @@
-// Runs the GPU's kernel without a GPU, for the tests; it is not part of the module.
+// Runs the GPU's kernels without a GPU, for the tests; it is not part of the module.
 //
 // A warp's lanes are coroutines. Each runs alone up to its next warp-wide operation, in ascending
 // or descending order, so a missing barrier changes the result of one order or the other.
@@ -20,8 +20,8 @@ struct alignas(16) float4 {
   float x, y, z, w;
 };
 struct {
-  uint32_t x;
-} threadIdx, blockIdx;
+  uint32_t x, y;
+} threadIdx, blockIdx, gridDim;
 using __half = _Float16;
 using std::min;
 
@@ -75,6 +75,28 @@ float __int_as_float(int a) { return reinterpret<float>(a); }
 }  // namespace
 
 #include "cuda_kernel.cuh"
+#include "cuda_prepare.cuh"
+
+// Prepares `count` packed scenes, and returns the number of launches. Threads of these kernels
+// never wait for each other, so they run one by one.
+extern "C" int prepare(uint32_t* prepared, const uint8_t* packed, int count, bool descending) {
+  const dss::PackedScenes scenes{packed, prepared, count};
+  std::vector<dss::SceneInput> inputs;
+  for (int i = 0; i < count; ++i) inputs.push_back(scenes[i]);
+  int launches = 0;
+  dss::for_each_launch(inputs.data(), count, [&](auto kernel, int blocks) {
+    ++launches;
+    gridDim = {uint32_t(count), uint32_t(blocks)};
+    const int threads = count * blocks * dss::kStepThreads;
+    for (int i = 0; i < threads; ++i) {
+      const uint32_t thread = descending ? threads - 1 - i : i, block = thread / dss::kStepThreads;
+      threadIdx.x = thread % dss::kStepThreads;
+      blockIdx = {block % count, block / count};
+      kernel(scenes);
+    }
+  });
+  return launches;
+}
 
 // Encodes boxes of one prepared scene.
 extern "C" void encode(void* out, const uint32_t* scene, int64_t words, const float* boxes,

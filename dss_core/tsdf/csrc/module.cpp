@@ -3,10 +3,14 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include <stdexcept>
 
 #include "backends.h"
+#include "packer.h"
+#include "window.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -15,7 +19,9 @@ namespace dss {
 
 #ifndef DSS_WITH_CUDA
 constexpr char kNoCuda[] = "dss_core was built without CUDA: reinstall it with nvcc on the PATH";
-void prepare_cuda(const SceneInput&, int, uintptr_t) { throw std::runtime_error(kNoCuda); }
+void prepare_cuda(const PackedScenes&, const SceneInput*, int, uintptr_t) {
+  throw std::runtime_error(kNoCuda);
+}
 void encode_cuda(const Batch&, int, uintptr_t) { throw std::runtime_error(kNoCuda); }
 #endif
 
@@ -23,7 +29,10 @@ namespace {
 
 template <class T, nb::ssize_t... shape>
 using Array = nb::ndarray<T, nb::shape<shape...>, nb::c_contig>;
-using Numbers = std::optional<Array<const int32_t, -1>>;
+template <class T, nb::ssize_t... shape>
+using HostArray = nb::ndarray<T, nb::shape<shape...>, nb::c_contig, nb::device::cpu>;
+using Numbers = HostArray<const int32_t, -1>;
+using Pixels = nb::ndarray<const uint8_t, nb::ndim<3>, nb::device::cpu>;  // [row][column][byte]
 
 void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
@@ -41,43 +50,111 @@ bool on_gpu(const First& first, const Rest&... rest) {
 
 bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16 == 0; }
 
-Header make_layout(int height, int width, std::array<float, 9> R, std::array<float, 4> intrinsics,
-                   bool color, int search, std::array<int, 3> dims, std::array<float, 3> origin,
-                   float cell, int occupied, int members) {
+Camera make_camera(int height, int width, std::array<float, 9> R, std::array<float, 4> intrinsics) {
   require(height > 0 && width > 0 && height <= kMaxSide && width <= kMaxSide, "bad image size");
-  require(search >= kNoSearch && search <= kCellSearch, "unknown search");
+  const auto [fx, fy, cx, cy] = intrinsics;
+  Camera camera{{}, fx, fy, cx, cy, 1 / fx, 1 / fy, {0, 0, width, height, 0, kMaxDepth}};
+  std::copy(R.begin(), R.end(), camera.R);
+  return camera;
+}
+
+// The camera with the window that `boxes` need. Only a search looks beyond a voxel's own pixel.
+Camera narrowed(Camera camera, HostArray<const float, -1, 15> boxes, bool searched) {
+  camera.window = window_of_boxes(camera, boxes.data(), boxes.shape(0), searched ? kReach : 0);
+  return camera;
+}
+
+// The cell index: dims, origin, cell size, and CellIndex.runs().
+using Cells = std::tuple<std::array<int, 3>, std::array<float, 3>, float, Numbers, Numbers, Numbers>;
+
+CellGrid cell_grid(const Cells& index) {
+  const auto& [dims, origin, size, cells, starts, members] = index;
   require(dims[0] >= 0 && dims[1] >= 0 && dims[2] >= 0 &&
               (dims[0] + 2.) * (dims[1] + 2.) * (dims[2] + 2.) < INT32_MAX,
           "the cell grid is too large");
-  require(occupied >= 0 && members >= 0 && members <= kMaxSide * kMaxSide, "bad cell index");
-  const auto [fx, fy, cx, cy] = intrinsics;
-  Camera camera{{}, fx, fy, cx, cy, 1 / fx, 1 / fy, height, width};
-  std::copy(R.begin(), R.end(), camera.R);
-  return lay_out(camera, color, Search(search),
-                 {{dims[0], dims[1], dims[2]}, {origin[0], origin[1], origin[2]}, cell, occupied,
-                  members, 0});
+  require(starts.size() == cells.size() + 1 && starts.size() < INT32_MAX &&
+              members.size() <= kMaxSide * kMaxSide,
+          "bad cell index");
+  return {{dims[0], dims[1], dims[2]}, {origin[0], origin[1], origin[2]}, size,
+          int32_t(cells.size()), int32_t(members.size()), 0};
 }
 
-void prepare(Array<int32_t, -1> out, const Header& layout, Array<const float, -1, -1> depth,
-             std::optional<Array<const uint8_t, -1, -1, 3>> rgb, Numbers cells, Numbers starts,
-             Numbers members, int threads, uintptr_t stream) {
-  const bool gpu = on_gpu(out, depth);
-  const size_t pixels = size_t(layout.camera.height) * layout.camera.width;
-  auto data = [&](const auto& array, size_t size) {
-    require(array && array->size() == size, "an array does not match the layout");
-    on_gpu(out, *array);
-    return array->data();
-  };
-  require(int64_t(out.size()) >= layout.words && is_aligned(out.data()), "bad output");
-  SceneInput input{layout, reinterpret_cast<uint32_t*>(out.data()),
-                   data(std::optional(depth), pixels), layout.color ? data(rgb, 3 * pixels) : nullptr};
-  if (layout.search == kCellSearch) {
-    input.cells = data(cells, layout.grid.occupied);
-    input.starts = data(starts, layout.grid.occupied + 1);
-    input.members = data(members, layout.grid.members);
+Image image_of(const Pixels& pixels, const Window& window) {
+  require(int64_t(pixels.shape(0)) == window.height && int64_t(pixels.shape(1)) == window.width &&
+              pixels.stride(2) == 1,
+          "an image does not match the window");
+  return {pixels.data(), pixels.stride(0), pixels.stride(1), int32_t(pixels.shape(2))};
+}
+
+// The input for a camera's window of a scene. It keeps its arrays alive.
+struct Crop {
+  Pixels depth;
+  std::optional<Pixels> rgb;
+  std::optional<Cells> index;
+  SceneInput input{};
+
+  Crop(const Camera& camera, int search, Pixels depth, std::optional<Pixels> rgb, std::optional<Cells> index)
+      : depth(depth), rgb(rgb), index(index) {
+    require(search >= kNoSearch && search <= kCellSearch, "unknown search");
+    require(depth.shape(2) == 2 || depth.shape(2) == 4, "depth must be uint16 or float32");
+    require(!rgb || rgb->shape(2) == 3, "colour must be three bytes");
+    input.depth = image_of(depth, camera.window);
+    if (rgb) input.rgb = image_of(*rgb, camera.window);
+    CellGrid grid{};
+    if (search == kCellSearch) {
+      require(index && camera.window.left == 0 && camera.window.top == 0,
+              "dss2016 needs the whole image and its index");
+      grid = cell_grid(*index);
+      input.cells = std::get<3>(*index).data();
+      input.starts = std::get<4>(*index).data();
+      input.members = std::get<5>(*index).data();
+    }
+    input.layout = lay_out(camera, rgb.has_value(), Search(search), grid);
   }
+};
+
+using Crops = std::vector<const Crop*>;
+using Starts = std::vector<int64_t>;  // per crop, its first word among the prepared scenes
+
+std::vector<SceneInput> inputs_of(const Crops& crops) {
+  require(!crops.empty() && crops.size() < INT32_MAX, "bad number of scenes");
+  std::vector<SceneInput> inputs;
+  for (const Crop* crop : crops) {
+    require(crop && crop->input.layout.search == crops[0]->input.layout.search,
+            "the scenes must share a method");
+    inputs.push_back(crop->input);
+  }
+  return inputs;
+}
+
+int64_t packed_bytes(const Crops& crops) { return Packer(inputs_of(crops)).bytes(); }
+
+void pack(HostArray<uint8_t, -1> out, const Crops& crops, const Starts& starts, int threads) {
+  Packer packer(inputs_of(crops));
+  require(int64_t(out.size()) >= packer.bytes() && is_aligned(out.data()), "bad output");
+  require(starts.size() == crops.size(), "each scene needs a start");
   nb::gil_scoped_release released;
-  gpu ? prepare_cuda(input, out.device_id(), stream) : prepare_cpu(input, threads);
+  packer.pack(out.data(), starts, threads);
+}
+
+// A GPU reads `packed`, which is what pack() made of the same crops and starts.
+void prepare(Array<int32_t, -1, -1> out, std::optional<Array<const uint8_t, -1>> packed,
+             const Crops& crops, const Starts& starts, int threads, uintptr_t stream) {
+  const bool gpu = packed ? on_gpu(out, *packed) : on_gpu(out);
+  std::vector<SceneInput> inputs = inputs_of(crops);
+  require(packed ? int64_t(packed->size()) >= packed_bytes(crops) && is_aligned(packed->data()) : !gpu,
+          "the scenes are not packed");
+  require(starts.size() == crops.size() && is_aligned(out.data()), "bad output");
+  uint32_t* prepared = reinterpret_cast<uint32_t*>(out.data());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    require(starts[i] >= 0 && starts[i] % 4 == 0 && starts[i] <= int64_t(out.size()) - inputs[i].layout.words,
+            "a scene does not fit the output");
+    inputs[i].out = prepared + starts[i];
+  }
+  const PackedScenes scenes{packed ? packed->data() : nullptr, prepared, int32_t(inputs.size())};
+  nb::gil_scoped_release released;
+  if (gpu) return prepare_cuda(scenes, inputs.data(), out.device_id(), stream);
+  for (int i = 0; i < scenes.count; ++i) prepare_cpu(packed ? scenes[i] : inputs[i], threads);
 }
 
 void encode(nb::ndarray<nb::ndim<5>, nb::c_contig> out, Array<const int32_t, -1, -1> scenes,
@@ -111,10 +188,21 @@ void encode(nb::ndarray<nb::ndim<5>, nb::c_contig> out, Array<const int32_t, -1,
 }  // namespace dss
 
 NB_MODULE(_native, m) {
-  nb::class_<dss::Header>(m, "Layout").def_ro("words", &dss::Header::words);
-  m.def("layout", dss::make_layout);
-  m.def("prepare", dss::prepare, "out"_a.noconvert(), "layout"_a, "depth"_a, "rgb"_a.none(),
-        "cells"_a.none(), "starts"_a.none(), "members"_a.none(), "threads"_a, "stream"_a);
+  nb::class_<dss::Window>(m, "Window")
+      .def_ro("left", &dss::Window::left)
+      .def_ro("top", &dss::Window::top)
+      .def_ro("width", &dss::Window::width)
+      .def_ro("height", &dss::Window::height);
+  nb::class_<dss::Camera>(m, "Camera").def_ro("window", &dss::Camera::window).def("narrowed", dss::narrowed);
+  m.def("camera", dss::make_camera);
+  nb::class_<dss::Crop>(m, "Crop")
+      .def(nb::init<const dss::Camera&, int, dss::Pixels, std::optional<dss::Pixels>, std::optional<dss::Cells>>(),
+           "camera"_a, "search"_a, "depth"_a, "rgb"_a.none(), "index"_a.none())
+      .def_prop_ro("words", [](const dss::Crop& crop) { return crop.input.layout.words; });
+  m.def("packed_bytes", dss::packed_bytes);
+  m.def("pack", dss::pack, "out"_a.noconvert(), "crops"_a, "starts"_a, "threads"_a);
+  m.def("prepare", dss::prepare, "out"_a.noconvert(), "packed"_a.none(), "crops"_a, "starts"_a,
+        "threads"_a, "stream"_a);
   m.def("encode", dss::encode, "out"_a.noconvert(), "scenes"_a.noconvert(), "boxes"_a,
         "scene_index"_a, "encoding"_a, "dss2016"_a, "scale"_a, "threads"_a, "stream"_a);
   m.def("instruction_set", dss::cpu_instruction_set);

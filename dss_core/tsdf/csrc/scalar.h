@@ -9,9 +9,11 @@
 #ifdef __CUDACC__
 #define DSS_INLINE __host__ __device__ __forceinline__
 #define DSS_VECTORISE
+#define DSS_UNROLL _Pragma("unroll")
 #else
 #define DSS_INLINE inline __attribute__((always_inline))
 #define DSS_VECTORISE _Pragma("omp simd")  // needs no OpenMP runtime
+#define DSS_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace dss {

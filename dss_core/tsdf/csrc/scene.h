@@ -1,7 +1,10 @@
 // A prepared scene: one run of 32-bit words, a Header and then the arrays that it points to.
 //
-// The search tree is the image itself, so building it needs no sorting and its size is known
-// from the image's. A region (64² pixels) has 16 tiles, a tile 16 leaves, a leaf 4² pixels.
+// It holds a window of the image, which may be all of it. Columns, rows and pixel keys are always
+// the whole image's, while regions, tiles and leaves count from the window's corner.
+//
+// The search tree is the window itself, so building it needs no sorting and its size is known
+// from the window's. A region (64² pixels) has 16 tiles, a tile 16 leaves, a leaf 4² pixels.
 // A tile that spans a depth edge would get one long, empty bounding box, so its points are
 // bounded in up to kLayers slices of depth, each a node of its own. The levels are
 //
@@ -18,6 +21,7 @@ namespace dss {
 constexpr uint32_t kMagic = 0x44535331;
 constexpr int kMaxSide = 8192;  // pixels; keeps a node number and a voxel within 32 bits
 constexpr int kFan = 16;
+constexpr int kTileSide = 16, kRegionSide = 64;  // pixels
 constexpr int kLayers = 4;
 constexpr int kBoundsWords = 6 * kFan;  // of 16 siblings: low x, y, z, then high x, y, z
 constexpr int kLeafWords = 3 * kFan;    // of a leaf's points, row by row: x, y, z
@@ -27,9 +31,24 @@ constexpr float kMaxDepth = 8.f;
 enum Search : int32_t { kNoSearch, kTreeSearch, kCellSearch };
 enum Level : int { kLeaf, kMiddle, kTop };
 
+// The pixels that a prepared scene holds. To a voxel, any other is out of view.
+struct Window {
+  int32_t left, top, width, height;
+  float nearest, farthest;  // the tree has the points with nearest < depth <= farthest
+
+  // The window's images are padded to whole tiles; the depth with zeros.
+  DSS_INLINE int padded_width() const { return ceil_div(width, kTileSide) * kTileSide; }
+  DSS_INLINE int padded_height() const { return ceil_div(height, kTileSide) * kTileSide; }
+  // Where those images have a pixel.
+  template <class I>
+  DSS_INLINE I place(I column, I row) const {
+    return row * padded_width() + column - (top * padded_width() + left);
+  }
+};
+
 struct Camera {
   float R[9], fx, fy, cx, cy, inverse_fx, inverse_fy;
-  int32_t height, width;
+  Window window;
 };
 
 // The scene file's index of 2 cm cells.
@@ -46,7 +65,7 @@ struct Header {
   int32_t region_columns, regions;
   CellGrid grid;
   // Offsets in words from the start of the header.
-  int64_t depth, color;                              // [height][width]; no color is 0
+  int64_t depth, color;                              // by Window::place; no color is 0
   int64_t slices, points, corners, bounds[3];        // kTreeSearch
   int64_t occupancy, nearby, starts, member_points;  // kCellSearch
   int64_t words;
@@ -93,11 +112,12 @@ DSS_INLINE Header lay_out(const Camera& camera, bool color, Search search, const
     return start;
   };
   take(sizeof(Header) / 4);
-  h.depth = take(camera.height * camera.width);
-  if (color) h.color = take(camera.height * camera.width);
+  const int pixels = camera.window.padded_height() * camera.window.padded_width();
+  h.depth = take(pixels);
+  if (color) h.color = take(pixels);
+  h.region_columns = ceil_div(camera.window.width, kRegionSide);
+  h.regions = h.region_columns * ceil_div(camera.window.height, kRegionSide);
   if (search == kTreeSearch) {
-    h.region_columns = ceil_div(camera.width, 64);
-    h.regions = h.region_columns * ceil_div(camera.height, 64);
     const int64_t tiles = h.regions * kFan;
     h.slices = take(tiles * 3);
     h.points = take(tiles * kFan * kLeafWords);

@@ -30,7 +30,7 @@ DSS_INLINE int channel_count(Encoding e) { return e == kCloseness ? 1 : has_colo
 // One call: out[n] = the volume of boxes[n] in scene scene_index[n].
 struct Batch {
   void* out;
-  const uint32_t* scenes;  // [scene_count][scene_words]
+  const uint32_t* scenes;  // [scene_count][scene_words]; a scene may run on into later rows
   const float* boxes;
   const int64_t* scene_index;
   int64_t count, scene_count, scene_words;
@@ -49,7 +49,8 @@ struct Batch {
   DSS_INLINE const Header* scene_of(int64_t n) const {
     if (scene_index[n] < 0 || scene_index[n] >= scene_count) return nullptr;
     auto* scene = reinterpret_cast<const Header*>(scenes + scene_index[n] * scene_words);
-    bool usable = scene->magic == kMagic && scene->words <= scene_words &&
+    const int64_t room = (scene_count - scene_index[n]) * scene_words;
+    bool usable = scene->magic == kMagic && scene->words <= room &&
                   (search() == kNoSearch || search() == scene->search);
     for (int i = 0; i < 15; ++i) {
       const float value = boxes[15 * n + i];
@@ -158,8 +159,10 @@ DSS_INLINE Projection<F> project(const Camera& c, const Point<F>& p) {
   const F up = dot(p.x, p.y, p.z, c.R[2], c.R[5], c.R[8]);
   const F column = round_down(right * c.fx / depth + c.cx + 0.5f) - 1.f;
   const F row = round_down(c.cy - up * c.fy / depth + 0.5f) - 1.f;
-  const decltype(F{} < F{}) in_view = (depth >= 0.0001f) & (column >= 0.f) & (row >= 0.f) &
-                                      (column < float(c.width)) & (row < float(c.height));
+  const Window& w = c.window;
+  const decltype(F{} < F{}) in_view =
+      (depth >= 0.0001f) & (column >= float(w.left)) & (row >= float(w.top)) &
+      (column < float(w.left + w.width)) & (row < float(w.top + w.height));
   return {to_int(in_view ? column : F{}), to_int(in_view ? row : F{}), depth, in_view};
 }
 
@@ -182,7 +185,7 @@ DSS_INLINE void encode_voxel(const Batch& batch, const Header& scene, const Came
   if (!Lanes::any(view.in_view)) return;
 
   const float* depths = scene.at<float>(scene.depth);
-  const F seen = Lanes::gather(depths, view.row * camera.width + view.column, view.in_view);
+  const F seen = Lanes::gather(depths, camera.window.place(view.column, view.row), view.in_view);
   const F surface = batch.dss2016 ? unproject(camera, view.column, view.row, seen).y : seen;
   const F scale = view.depth > surface ? all<F>(-batch.scale) : all<F>(batch.scale);
   Point<F> offset{all<F>(volume.cap[0]), all<F>(volume.cap[1]), all<F>(volume.cap[2])};
@@ -193,7 +196,7 @@ DSS_INLINE void encode_voxel(const Batch& batch, const Header& scene, const Came
   if (Lanes::any(found)) {
     const I column = projective ? view.column : found ? key_column(nearest) : I{};
     const I row = projective ? view.row : found ? key_row(nearest) : I{};
-    const I pixel = row * camera.width + column;
+    const I pixel = camera.window.place(column, row);
     const Point<F> q =
         unproject(camera, column, row, projective ? seen : Lanes::gather(depths, pixel, found));
     const F squared = distance_squared(p, q);
