@@ -5,6 +5,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# What the job server imports for all jobs, in this order.
+PRELOADED = ("numba", "scipy.linalg", "numba.core.registry", "zarr", "scipy.ndimage")
+
 
 def skip_last_collection() -> None:
     """At exit, leave the objects of large libraries to the system instead of collecting them."""

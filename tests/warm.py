@@ -24,6 +24,8 @@ def connection():
 
 def ask(address):
     """Have a fork do what this process was started for, and end as it does."""
+    if "-m" not in sys.argv:
+        os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
     listed = os.listdir("/proc/self/fd")  # noqa: PTH208 (pathlib is slow to import)
     files = [int(name) for name in listed if os.path.exists(f"/proc/self/fd/{name}")]  # noqa: PTH110
     request = (sys.argv[1:], dict(os.environ), os.getcwd(), files)  # noqa: PTH109
@@ -55,6 +57,7 @@ def become(request, received):
     sys.argv = arguments[arguments.index("-m") + 1 :]
     try:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        sys.exit()
     except SystemExit as end:
         # As Python ends, but without taking every library apart.
         threading._shutdown()

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
-from dss_core.cli import console, lifeline, reported
-from dss_core.engine import graph, plan, schedule, ticket
+from dss_core.cli import console, lending, lifeline, reported
+from dss_core.engine import graph, job_client, job_server, plan, schedule, ticket
 from dss_core.engine.graph import Step
 from dss_core.engine.hashing import key_of
 from dss_core.engine.locks import check_locking, locked
@@ -35,15 +35,19 @@ class Session:
         self._console = sys.stderr
         self._variable = f"DSS_PLAN_{identity(workflow, overrides)}"
         os.environ["DSS_PYTHON"] = sys.executable
+        os.environ["DSS_JOB_CLIENT"] = job_client.__file__
         if not workflow.is_main_process:
             with self.explained():
                 self._take_over()
             return
+        os.environ.pop(job_client.ADDRESS_VARIABLE, None)  # of a run whose rule has started ours
+        atexit.register(self._close)
         if descriptors := os.environ.pop(lifeline.VARIABLE, None):
             self._lifeline = lifeline.Lifeline(descriptors)
             self._console = self._lifeline.console
-        atexit.register(self._close)
         with self.explained():
+            # It imports while the run is planned.
+            self._server_address = self._stack.enter_context(job_server.running())
             self.request = self._lifeline.request if self._lifeline else self._compose(overrides)
             self.store = Store(Path(self.request.config.output))
             check_locking(self.store.lock("probe"))
@@ -119,6 +123,9 @@ class Session:
             forced = self._mark_forced()
             if self._schedule.finished:
                 self.store.point_at(self._schedule.run_id, self.request.config.name)
+        if workflow.local_exec:
+            os.environ[job_client.ADDRESS_VARIABLE] = self._server_address
+            self._stack.enter_context(lending.spare_cores_lent(workflow))
         # A profile cannot name this folder: its paths start from wherever Snakemake does.
         if getattr(workflow.executor_settings, "logdir", "not SLURM") is None:
             workflow.executor_settings.logdir = self.store.logs / "slurm"

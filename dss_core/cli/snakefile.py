@@ -12,18 +12,12 @@ from dss_core.engine.graph import Step
 from dss_core.engine.schedule import KEY_DIGITS, Schedule, Scheduled
 from dss_core.errors import Refusal
 from dss_core.stages.base import Stage
+from dss_core.stages.threads import MOST_THREADS
 
 Inputs = Callable[[Any], list[str]]
 
-_MOST_THREADS = 8
 _TOLERATED_EXCESS = 0.15  # of a core
-# A job spreads scenes over its threads, so the libraries below it get one each. It also keeps
-# the memory that one scene frees for the next, since new pages are slow to come by.
-_JOB = (
-    "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1"
-    " MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728"
-    ' "$DSS_PYTHON" -P -m dss_core.engine.job'
-)
+_JOB = '"$DSS_PYTHON" -S -P "$DSS_JOB_CLIENT"'
 
 # `use rule ... from` reads a module's Snakefile each time.
 _sessions: dict[tuple[int, str], Session] = {}
@@ -115,7 +109,7 @@ class Rules:
             threads = math.ceil(cores * job.scenes / max(scenes, 1) - _TOLERATED_EXCESS)
         else:
             threads = cores // (2 * len(shards))
-        return max(min(threads, cores, _MOST_THREADS), 1)
+        return max(min(threads, cores, MOST_THREADS), 1)
 
     def by_device(self, cpu: int | None, gpu: int) -> Callable[[Any], int | None]:
         """A resource that depends on where a job encodes its volumes."""

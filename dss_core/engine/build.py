@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from dss_core import startup
 from dss_core.datasets.base import Item
 from dss_core.engine import device
 from dss_core.engine.code import Code, CodeGuard
@@ -48,9 +49,14 @@ class Job:
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     """Of Python, dss-core and those `libraries` that this process has imported."""
     found = {"python": platform.python_version(), "dss-core": metadata.version("dss-core")}
-    for name in filter(sys.modules.__contains__, libraries):
+    # Whether the job server has got to these yet must not show in a run's manifest.
+    preloaded = {module.partition(".")[0] for module in startup.PRELOADED}
+    for name in libraries:
         with suppress(metadata.PackageNotFoundError):
-            found[name] = str(vars(sys.modules[name]).get("__version__") or metadata.version(name))
+            if name in preloaded:
+                found[name] = metadata.version(name)
+            elif module := sys.modules.get(name):
+                found[name] = str(vars(module).get("__version__") or metadata.version(name))
     return found
 
 
@@ -73,6 +79,7 @@ class Build:
             with device.claimed(self.device, store, job.shard) as gpu:
                 work = self._work(store, folder, threads, gpu)
                 work.finished = _Watcher(job, ticket, start)
+                work.lent_cores = ticket.lent_cores
                 if job.step.gathers:
                     work.keep(WHOLE, job.stage.gather(work.scenes(), job.params, folder))
                 else:

@@ -141,16 +141,29 @@ class CodeReader:
         return self._read[path]
 
 
+def imported_states() -> dict[str, str]:
+    """The state of each file of dss_core that this process has imported, by path."""
+    ours = [module for name, module in sys.modules.items() if name.partition(".")[0] == "dss_core"]
+    return {path: state_of(Path(path).stat()) for module in ours if (path := module.__file__)}
+
+
 class CodeGuard:
     """Refuses work whose code is not what its key was made from.
 
     Make it before importing that code, and `check` it before storing anything.
     """
 
-    def __init__(self, planned: Code, cache_file: Path, started: float) -> None:
-        """`started` is the time before which this process had imported nothing."""
+    def __init__(
+        self, planned: Code, cache_file: Path, started: float, imported: dict[str, str]
+    ) -> None:
+        """`started` is the time before which this process had imported nothing. `imported` is
+        what `imported_states` gave, in a process that began before the plan was made."""
         now = CodeReader(cache_file).of(planned.modules)
-        edited = [path for path, state in now.files.items() if state != planned.files.get(path)]
+        edited = [
+            path
+            for path, state in now.files.items()
+            if state != planned.files.get(path) or state != imported.get(path, state)
+        ]
         # Even an edit that was undone may have been imported in between.
         recent = [path for path in edited if Path(path).stat().st_ctime > started]
         if recent or now.key != planned.key:

@@ -18,31 +18,50 @@ from dss_core.errors import DataError, Refusal
 
 _OURS_OR_INSTALLED = re.compile(r"/dss_core/|/lib/python3|^<")
 _STARTED = time.time() - 2  # before the imports above, with a margin
+_ONE_INTERRUPT_SECONDS = 1.0
 
 log = logging.getLogger("dss")
 
 
-def _run(own: ticket.Ticket, marker: Path, threads: int) -> None:
+def _run(own: ticket.Ticket, marker: Path, threads: int, imported: dict[str, str]) -> None:
     output, code, data = ticket.load(own.path.read_bytes())
     store = Store(Path(output))
     # Numba and Matplotlib keep files there too.
     os.environ["XDG_CACHE_HOME"] = str(store.user_cache)
     # Held by every job, so that `dss clean` sees one that has outlived its run.
     with locked(store.lock("store"), shared=True):
-        guard = CodeGuard(code, store.code_cache, _STARTED)
+        guard = CodeGuard(code, store.code_cache, _STARTED, imported)
         content = ticket.load(data).perform(store, own, guard, threads)
     marker.write_text(content)
 
 
-def main(ticket_file: str, marker: str, threads: str, log_file: str) -> int:
+def _stop_on_signals() -> None:
+    """Raise KeyboardInterrupt, so that the job clears up. One Ctrl-C may arrive by several ways,
+    and a second interrupt would break off that clearing up."""
+    last = -_ONE_INTERRUPT_SECONDS
+
+    def stop(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _ONE_INTERRUPT_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, stop)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, stop)
+
+
+def main(arguments: list[str], imported: dict[str, str]) -> int:
+    """Returns the exit status. `imported` is as for `CodeGuard`."""
+    ticket_file, marker, threads, log_file = arguments
     own = ticket.Ticket(Path(ticket_file))
     own.refusal.unlink(missing_ok=True)  # of an earlier attempt
     log_path = Path(log_file).resolve()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up
+    _stop_on_signals()
     try:
         log.addHandler(logging.FileHandler(log_path))
         log.setLevel(logging.INFO)
-        _run(own, Path(marker), int(threads))
+        _run(own, Path(marker), int(threads), imported)
         return 0
     except KeyboardInterrupt:
         return 130
@@ -68,4 +87,4 @@ def main(ticket_file: str, marker: str, threads: str, log_file: str) -> int:
 
 if __name__ == "__main__":
     startup.skip_last_collection()
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1:], imported={}))

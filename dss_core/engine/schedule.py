@@ -49,7 +49,7 @@ class Scheduled:
 
     @property
     def ticket(self) -> Ticket:
-        return Ticket(Path(f"{self.marker}.job"))
+        return Ticket.of(self.marker)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,23 @@ class Ticket:
         self.forced = path.with_suffix(".forced")  # exists if the work is to be done again
         self.refusal = path.with_suffix(".refusal")  # why the job failed, for the user
         self._progress = path.with_suffix(".progress")
+        self._loan = path.with_suffix(".loan")
+
+    @classmethod
+    def of(cls, marker: str) -> "Ticket":
+        """The ticket of the job that writes `marker`."""
+        return cls(Path(f"{marker}.job"))
+
+    def lend(self, cores: int) -> None:
+        """Let the job use so many cores beside its own, until it is told otherwise."""
+        with suppress(OSError):
+            self._loan.write_text(str(cores))
+
+    def lent_cores(self) -> int:
+        try:
+            return int(self._loan.read_text())
+        except (OSError, ValueError):  # there is no loan, or one is being written
+            return 0
 
     def report(self, done: int, seconds: float) -> None:
         """Say how many scenes are done, and how long they took."""

@@ -58,7 +58,9 @@ class Rooms(RoomStage):
     def run(self, scene: StageScene, params: Reader, folder: Path) -> RoomFacts:
         dataset = scene.work.dataset(params)
         assert isinstance(dataset, ScanDataset)
-        threads = math.ceil(scene.work.threads / len(scene.work.items))
+        # The last scans share out the threads that no further scan will take.
+        remaining = len(scene.work.items) - scene.work.items.index(scene.item)
+        threads = math.ceil(scene.work.usable_threads() / remaining)
         room = dataset.read_room(scene.item, threads)
         room_files.write(folder / "rooms", scene.name, room)
         for name, array in room.arrays.items():

@@ -3,9 +3,9 @@
 import os
 import shutil
 from collections.abc import Callable, Container
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from dss_core.errors import DataError, Failure, Refusal, changed, is_machine_fau
 from dss_core.formats import binary
 from dss_core.formats.lists import SceneRecord
 from dss_core.scene import Scene
+from dss_core.stages.threads import results_in_order
 from dss_core.targets.tables import OBJECTS
 
 PRIVATE = "private"  # an entry's files for later stages; a run folder links to all the others
@@ -107,6 +108,7 @@ class Work:
     folder: Path  # to fill
     gathered: str = ""  # the stage whose results `gather` reads by default
     threads: int = 1
+    lent_cores: Callable[[], int] = lambda: 0  # that `each` may use for now, beside `threads`
     device: str | None = None
     present: Container[str] = ()  # the raw files that were there when the run was planned
     finished: Callable[[Item], None] = lambda item: None
@@ -139,16 +141,16 @@ class Work:
                 error.add_note(f"in the scene {scene.name}")
                 raise
 
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            written = pool.map(attempt, range(len(self.items)), self.scenes())
+        attempts = [partial(attempt, place, scene) for place, scene in enumerate(self.scenes())]
+        with closing(results_in_order(attempts, self.usable_threads)) as written:
             for item, folder in zip(self.items, written, strict=True):
                 self.finished(item)
                 if folder:
                     _move_into(folder, self.folder, item.name)
-        finally:
-            pool.shutdown(cancel_futures=True)
         shutil.rmtree(scratch, ignore_errors=True)
+
+    def usable_threads(self) -> int:
+        return self.threads + self.lent_cores()
 
     def keep(self, name: str, result: Any) -> None:
         self.results[name] = msgspec.msgpack.encode(result, enc_hook=_as_plain_value)
