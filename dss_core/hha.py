@@ -3,7 +3,7 @@
 import numpy as np
 
 from dss_core.arrays import Array, ArrayOrTensor, like, to_numpy
-from dss_core.geometry import camera, normals
+from dss_core.geometry import camera, holes, normals
 from dss_core.gravity import refine
 from dss_core.jit import inlined, kernel
 from dss_core.scene import check_depth
@@ -40,7 +40,7 @@ def encode(
             raise ValueError(f"valid has shape {fitted.shape}, and depth {measured.shape}")
         fitted = fitted & measured
     if not measured.all():
-        centimetres = _fill_holes(centimetres, measured)
+        holes.fill(centimetres, measured)
 
     if gravity is None:
         down = refine(normals.estimate(centimetres, fitted, K, 10), _DOWN)
@@ -61,15 +61,6 @@ def encode(
     floor = -130.0 if lowest > -90 else lowest
     _paint(centimetres, across, along, floor, angles.reshape(measured.shape), image)
     return like(image, depth)
-
-
-def _fill_holes(depth: Array, measured: Array) -> Array:
-    from scipy.ndimage import distance_transform_edt
-
-    holes = ~measured
-    rows, columns = distance_transform_edt(holes, return_distances=False, return_indices=True)
-    depth[holes] = depth[rows[holes], columns[holes]]
-    return depth
 
 
 @kernel

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # What the job server imports for all jobs, in this order.
-PRELOADED = ("numba", "scipy.linalg", "numba.core.registry", "zarr", "scipy.ndimage")
+PRELOADED = ("numba", "scipy.linalg", "numba.core.registry", "zarr")
 
 
 def skip_last_collection() -> None:

@@ -67,9 +67,13 @@ class OfficialScene(OfficialObjects):
     def points(self, count: int, rng: np.random.Generator) -> Array:
         """float32 [count, 6]: x, y, z and colour in [0, 1] of random pixels that have depth."""
         scene = self.scene
-        pixels = np.flatnonzero(scene.depth)
+        pixels = np.flatnonzero(scene.depth > 0)
         pixels = rng.choice(pixels, count, replace=len(pixels) < count)
         rays = camera.rays(self.K, self.R, np.arange(scene.width), np.arange(scene.height))
-        xyz = rays.reshape(3, -1)[:, pixels] * np.minimum(scene.depth.take(pixels), MAX_DEPTH)
-        rgb = np.zeros((count, 3)) if scene.rgb is None else scene.rgb.reshape(-1, 3)[pixels] / 255
-        return np.hstack([xyz.T, rgb]).astype(np.float32)
+        depth = np.minimum(scene.depth.take(pixels), MAX_DEPTH)
+        points = np.zeros((count, 6), np.float32)
+        for axis in range(3):
+            points[:, axis] = rays[axis].take(pixels) * depth
+            if scene.rgb is not None:
+                points[:, 3 + axis] = scene.rgb.take(3 * pixels + axis) / 255
+        return points

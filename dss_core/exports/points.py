@@ -110,7 +110,7 @@ class PointExport(RawStage):
         published_only = regions is not None and self.labels == "published"
         if entry is None or (published_only and list_2d is None):
             return None
-        return of_v2_files(scene.load(), entry, list_2d or [], classes, published_only)
+        return of_v2_files(scene.load(index=False), entry, list_2d or [], classes, published_only)
 
     def exported(self, scenes: list[StageScene]) -> list[tuple[StageScene, Exported]]:
         """The scenes that the export holds."""
@@ -165,7 +165,7 @@ def _of_own_labels(scene: StageScene, classes: Classes) -> Selected | None:
         return None
     labels = classes.labels_of(info.names)
     headings = np.array(info.headings)
-    official = OfficialScene.of(scene.load(), info.turn, scene.boxes, headings, labels)
+    official = OfficialScene.of(scene.load(index=False), info.turn, scene.boxes, headings, labels)
     return Selected(official, 0, info.left_out)
 
 

@@ -10,6 +10,7 @@ from dss_core.exports.base import stored, write_json
 from dss_core.exports.classes import ClassSizes
 from dss_core.exports.official import OfficialObjects, OfficialScene
 from dss_core.exports.points import Params, PointExport
+from dss_core.formats import npz
 from dss_core.stages.work import StageScene, link
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def write_sample(points: Array, official: OfficialObjects, to: Path) -> None:
     objects = official.by_heading()
     np.savez(to / "pc.npz", pc=points)
     np.save(to / "bbox.npy", np.c_[objects[:, :6], -objects[:, 6], official.labels])
-    np.savez_compressed(to / "votes.npz", point_votes=votes(points, objects))
+    npz.write_compressed(to / "votes.npz", "point_votes", votes(points, objects))
 
 
 def write_classes(folder: Path, sizes: ClassSizes) -> None:
@@ -61,13 +62,17 @@ def votes(points: Array, objects: Array) -> Array:
     """float64 [N, 10]: whether a point is in a box [K, 7], and three offsets to a box's centre."""
     result = np.zeros((len(points), 10))
     count = np.zeros(len(points), int)  # of the boxes that each point is in so far
+    coordinates = np.array(points[:, :3].T, float, order="C")
     for box in objects:
-        x, y, z = offsets = box[:3, None] - points[:, :3].T
+        x, y, z = offsets = box[:3, None] - coordinates
         cos, sin = np.cos(box[6]), np.sin(box[6])
         inside = (np.abs(cos * x + sin * y) <= box[3]) & (np.abs(cos * y - sin * x) <= box[4])
         rows = np.flatnonzero(inside & (np.abs(z) <= box[5]))
-        for vote, takes in enumerate((count[rows] == 0, count[rows] <= 1, count[rows] != 1)):
-            result[rows[takes], 1 + 3 * vote : 4 + 3 * vote] = offsets[:, rows[takes]].T
-        count[rows] += 1
+        before = count[rows]
+        for vote, takes in enumerate((before == 0, before <= 1, before != 1)):
+            taking = rows[takes]
+            for axis in range(3):  # by columns, which is quicker than by rows of three
+                result[:, 1 + 3 * vote + axis][taking] = offsets[axis][taking]
+        count[rows] = before + 1
     result[:, 0] = count > 0
     return result

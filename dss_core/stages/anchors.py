@@ -38,7 +38,7 @@ class Anchors(Stage):
         from dss_core.targets.point_counts import PointCounts
 
         grid = AnchorGrid(with_fitted_sizes(params.anchors, scene.work))
-        loaded = scene.load()
+        loaded = scene.load(color=False, index=False)
         found = room.analyse(loaded)
         index = grid.non_empty(PointCounts(loaded, found))
         objects = scene.objects(params.classes)["box"]

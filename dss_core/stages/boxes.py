@@ -70,7 +70,7 @@ class Boxes(Stage):
         from dss_core.targets import classification, ignoring, proposals
 
         options = params.proposals
-        loaded = scene.load()
+        loaded = scene.load(color=False, index=False)
         objects = scene.objects(params.classes)
         anchors = _kept_anchors(scene, params.anchors) if params.anchors else None
         found, scores = _proposals_or_none(scene, loaded, anchors, options)

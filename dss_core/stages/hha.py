@@ -24,7 +24,7 @@ class Hha(RawStage):
     def run(self, scene: StageScene, params: Reader, folder: Path) -> None:
         from dss_core import gravity, hha
 
-        loaded = scene.load()
+        loaded = scene.load(color=False, index=False)
         filled = scene.work.dataset(params).read_filled_depth(scene.item, loaded.depth.shape)
         depth = loaded.depth if filled is None else filled
         image = hha.encode(depth, loaded.K, loaded.depth > 0, gravity.of(loaded.R))

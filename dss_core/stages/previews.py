@@ -28,7 +28,7 @@ class Previews(Stage):
         return 0.15 * pixels + 15_000
 
     def run(self, scene: StageScene, params: Classes, folder: Path) -> None:
-        loaded = scene.load()
+        loaded = scene.load(index=False)
         image = previews.picture(loaded)
         points, colors = previews.sample(loaded, image)
         plan, extent = previews.from_above(points, colors)

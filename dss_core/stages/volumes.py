@@ -12,6 +12,7 @@ from dss_core.datasets.sample import Classes
 from dss_core.stages.base import Stage
 from dss_core.stages.work import StageScene
 from dss_core.tsdf import Encoder
+from dss_core.tsdf.options import has_color
 
 if TYPE_CHECKING:
     from dss_core.config import Config
@@ -40,7 +41,8 @@ def _store(scene: StageScene, encoder: Encoder, covered: Array, folder: Path) ->
     from dss_core.tsdf import storing
 
     path = folder / f"{scene.name}.zarr"
-    storing.encode_and_write(path, encoder, scene.load(), covered, scene.device)
+    loaded = scene.load(color=has_color(encoder.encoding), index=encoder.method == "dss2016")
+    storing.encode_and_write(path, encoder, loaded, covered, scene.device)
 
 
 class SceneVolumes(Stage):

@@ -205,9 +205,11 @@ class StageScene:
         K = np.array(self.info.K, np.float32)
         return SceneRecord(self.name, R, K, self.info.height, self.info.width)
 
-    def load(self) -> Scene:
+    def load(self, *, color: bool = True, index: bool = True) -> Scene:
+        """The converted scene; the options are those of `Scene.load`."""
         path = self.folder("scenes") / f"scenes/{self.name}.bin"
-        return Scene.load(path, self.info.K, self.info.R, self.info.height, self.info.width)
+        info = self.info
+        return Scene.load(path, info.K, info.R, info.height, info.width, color=color, index=index)
 
     @property
     def boxes(self) -> Array:

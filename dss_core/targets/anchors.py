@@ -53,11 +53,7 @@ class AnchorGrid:
         parts = []
         for kind, half in enumerate(self.half_sizes):
             fewest = self.options.min_density * half.prod() * (1 - 1e-9)
-            places = np.flatnonzero(self.count(counts, kind, half / 2) >= fewest)
-            part = np.empty((len(places), 4), np.uint8)
-            part[:, 0] = kind
-            part[:, 1], part[:, 2], part[:, 3] = np.unravel_index(places, self.options.shape)
-            parts.append(part)
+            parts.append(_places_of(self.count(counts, kind, half / 2) >= fewest, kind))
         return np.concatenate(parts)
 
     def targets(
@@ -79,7 +75,9 @@ class AnchorGrid:
                 overlap[row] = self.options.claimed_overlap
                 matched[row] = claimant
             rows = np.flatnonzero(overlap >= MIN_REGRESSED_OVERLAP)
-            codes[rows] = regression.encode_ratios(anchors[rows], objects[matched[rows]])
+            # NumPy is several times as fast along whole columns as along rows of three.
+            near = np.asfortranarray(anchors.take(rows, axis=0))
+            codes[rows] = regression.encode_ratios(near, objects.T.take(matched[rows], axis=1).T)
         if ignored is not None and len(ignored) and len(index):
             is_ignored = ignoring.on_ignored(self.boxes(index, room_angle), overlap, ignored)
             overlap[is_ignored] = np.nan
@@ -102,6 +100,20 @@ class AnchorGrid:
                 row = tied[np.argmax(distances <= distances.min() + 1e-6)]
                 if iou[row].max() <= column[row]:
                     yield row, claimant
+
+
+@kernel
+def _places_of(chosen: Array, kind: int) -> Array:
+    """The index [n, 4] of the `chosen` (bool [X, Y, Z]) anchors of one type."""
+    index = np.empty((np.count_nonzero(chosen), 4), np.uint8)
+    count = 0
+    for x, y in np.ndindex(chosen.shape[:2]):
+        for z in range(chosen.shape[2]):
+            if chosen[x, y, z]:
+                index[count, 0] = kind
+                index[count, 1], index[count, 2], index[count, 3] = x, y, z
+                count += 1
+    return index
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, check_boxes
 from dss_core.geometry.projection import full_boxes
-from dss_core.jit import kernel
+from dss_core.jit import inlined, kernel
 from dss_core.scene import Scene
 
 _TILE = 16  # pixels a side
@@ -56,23 +56,40 @@ def _cut_tiles(xyz: Array, surface: Array) -> tuple[Array, Array]:
     """Per tile, its points [3, 256] (NaN where none), and their centre and half extent [2, 3]."""
     height, width = surface.shape
     shape = (-(-height // _TILE), -(-width // _TILE))
-    points = np.full((*shape, 3, _TILE * _TILE), np.nan, np.float32)
+    points = np.empty((*shape, 3, _TILE * _TILE), np.float32)
     extents = np.empty((*shape, 2, 3), np.float32)
-    for i, j in np.ndindex(shape):
-        for axis in range(3):
+    # One row of tiles at a time, in loops along the image's rows, which vectorise.
+    strip = np.empty((_TILE, shape[1] * _TILE), np.float32)
+    lows = np.empty(shape[1] * _TILE, np.float32)
+    highs = np.empty(shape[1] * _TILE, np.float32)
+    for i, axis in np.ndindex(shape[0], 3):
+        strip[:] = np.nan
+        lows[:] = np.inf
+        highs[:] = -np.inf
+        for v in range(min(_TILE, height - i * _TILE)):
+            values = xyz[axis, i * _TILE + v]
+            is_point = surface[i * _TILE + v]
+            row = strip[v]
+            for u in range(width):
+                value = values[u] if is_point[u] else np.float32(np.nan)
+                row[u] = value
+                lows[u] = value if value < lows[u] else lows[u]
+                highs[u] = value if value > highs[u] else highs[u]
+        for j in range(shape[1]):
+            left = np.uint64(j * _TILE)
             low, high = np.float32(np.inf), np.float32(-np.inf)
-            for v in range(min(_TILE, height - i * _TILE)):
-                for u in range(min(_TILE, width - j * _TILE)):
-                    if surface[i * _TILE + v, j * _TILE + u]:
-                        value = xyz[axis, i * _TILE + v, j * _TILE + u]
-                        points[i, j, axis, v * _TILE + u] = value
-                        low, high = min(low, value), max(high, value)
+            for u in range(_TILE):
+                low = min(low, lows[left + np.uint64(u)])
+                high = max(high, highs[left + np.uint64(u)])
             extents[i, j, 0, axis] = (low + high) / 2
             extents[i, j, 1, axis] = (high - low) / 2
+            for v in range(_TILE):
+                for u in range(_TILE):
+                    points[i, j, axis, v * _TILE + u] = strip[v, left + np.uint64(u)]
     return points, extents
 
 
-@kernel
+@inlined
 def _may_hold(extent: Array, to_box: Array, centre: Array) -> bool:
     """False only if no point within a tile's `extent` [2, 3] can lie in the box."""
     for row in range(3):
