@@ -37,9 +37,10 @@ def watched(overrides):
         while run.poll() is None:
             with suppress(psutil.Error, OSError, IndexError):
                 for child in psutil.Process(run.pid).children(recursive=True):
-                    if "dss_core.engine.job" in (words := child.cmdline()):
+                    logs = [file.path for file in child.open_files() if file.path.endswith(".log")]
+                    if logs and "dss_core.engine.job_server" in child.cmdline():
                         status = Path(f"/proc/{child.pid}/status").read_text()
-                        stage = Path(words[4]).parent.name
+                        stage = Path(logs[0]).name.partition(".")[0]
                         peaks[stage] = max(
                             peaks[stage], int(status.split("VmHWM:")[1].split()[0]) // 1000
                         )

@@ -55,7 +55,7 @@ def hook(folder, code):
 import errno, sys
 def opened(path):
     {code}
-if "dss_core.engine.job" in sys.orig_argv:
+if "dss_core.engine.job_server" in sys.orig_argv:
     sys.addaudithook(lambda event, arguments: event == "open" and opened(str(arguments[0])))
 """)
     return {"PYTHONPATH": str(folder / "hook")}
@@ -85,7 +85,7 @@ def test_code_that_is_edited_during_a_job_stores_nothing(editable, tmp_path):
     package, made = editable
     original = (package / "hha.py").read_text()
     edit = f"open({str(package / 'hha.py')!r}, 'a').write({HALVED!r})"
-    in_hha = "'/hha/' in sys.orig_argv[4] and path.endswith('a.bin')"
+    in_hha = "'/hha/' in sys.argv[1] and path.endswith('a.bin')"
     stages, result = made(env=hook(tmp_path, f"if {in_hha}: {edit}"), check=False)
     assert "hha" not in stages and "hha.py changed during the run" in result.stderr
     (package / "hha.py").write_text(original)
@@ -195,7 +195,7 @@ class Mine(Stage):
 def test_an_edit_that_is_undone_while_a_job_imports_stores_nothing(tmp_path):
     code = """
 import sys
-if "dss_core.engine.job" in sys.orig_argv:
+if "dss_core.engine.job_server" in sys.orig_argv:
     Path(__file__).write_text(Path(__file__).read_text())
 class Mine(Stage):
     def run(self, scene, params, folder):

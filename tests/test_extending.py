@@ -184,7 +184,7 @@ def test_snakemakes_own_flags_on_a_finished_run(tmp_path):
         assert {("scenes", "hha"), ("hha", "marvin"), ("marvin", "publish")} <= edges
 
     dss("run", *overrides, "--", "--report", "mine.html", cwd=tmp_path)
-    assert "dss_core.engine.job" in (tmp_path / "mine.html").read_text()  # a rule's own record
+    assert "DSS_JOB_CLIENT" in (tmp_path / "mine.html").read_text()  # a rule's own record
 
     before = entries(tmp_path / "out")
     dss("run", *overrides, "--", "--forcerun", "hha", cwd=tmp_path)

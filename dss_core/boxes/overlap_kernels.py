@@ -9,6 +9,7 @@ from dss_core.jit import inlined, kernel
 Footprint = tuple[float, float, float, float, float, float, float, float]
 
 _BLOCK = 64  # kept boxes that suppression compares a box with before it may stop
+_CLASSES_PER_DOUBLING = 3  # of a box's volume
 
 
 @kernel
@@ -141,11 +142,34 @@ def fill_iou(a: Array, b: Array, iou: Array) -> None:
 
 
 @kernel
+def _size_classes(boxes: Array) -> tuple[Array, Array]:
+    """Each box's class by volume [N], from 0, and where each class starts [C + 1] among them."""
+    classes = np.empty(len(boxes), np.int64)
+    for i in range(len(boxes)):
+        volume = max(_area(_footprint(boxes, i)) * boxes[i, 14], 1e-30)
+        classes[i] = np.floor(np.log2(volume) * _CLASSES_PER_DOUBLING)
+    classes -= classes.min()
+    starts = np.zeros(classes.max() + 2, np.int64)
+    starts[1:] = np.cumsum(np.bincount(classes))
+    return classes, starts
+
+
+@kernel
 def suppress(boxes: Array, order: Array, threshold: float, limit: int) -> Array:
-    """Greedy suppression of the rows in `order`; returns those kept."""
+    """Greedy suppression of the rows in `order`; returns those kept.
+
+    An IoU is at most the ratio of the two volumes. So the kept boxes are filed by size, and a box
+    is compared only with those near its own size, the nearest first.
+    """
     kept = np.empty(limit, np.int64)
+    if limit == 0:
+        return kept
     count = 0
-    table = np.empty((8, limit))
+    classes, starts = _size_classes(boxes)
+    ends = starts[:-1].copy()  # of the kept boxes of each class, in the table
+    reach = int(min(-np.log2(threshold) * _CLASSES_PER_DOUBLING + 1.001, len(ends)))
+    rows = np.empty(len(boxes), np.int64)
+    table = np.empty((8, len(boxes)))
     xs, ys, zs = table[0], table[1], table[2]
     x_halves, y_halves, z_halves = table[3], table[4], table[5]
     volumes = table[6]
@@ -159,30 +183,37 @@ def suppress(boxes: Array, order: Array, threshold: float, limit: int) -> Array:
         half = np.float64(boxes[i, 14])
         volume = _area(own) * 2 * half
         is_suppressed = False
-        for first in range(0, count, _BLOCK):
-            block = range(np.uint64(first), np.uint64(min(first + _BLOCK, count)))
-            # What the bounding boxes share, beyond what the threshold allows; this loop vectorises.
-            suspects = 0
-            for k in block:
-                along_x = _shared_length(xs[k] - own[0], x_halves[k], own[6])
-                along_y = _shared_length(ys[k] - own[1], y_halves[k], own[7])
-                along_z = _shared_length(zs[k] - z, z_halves[k], half)
-                most_shared[k] = along_x * along_y * along_z - share * (volume + volumes[k])
-                suspects += most_shared[k] > 0
-            if not suspects:
+        for step in range(2 * reach + 1):
+            size = classes[i] + ((step + 1) // 2 if step % 2 else -(step // 2))
+            if is_suppressed or not 0 <= size < len(ends):
                 continue
-            for k in block:
-                if most_shared[k] > 0 and not is_suppressed:
-                    shared = _shared_area(own, _footprint(boxes, kept[k]))
-                    shared *= _shared_length(zs[k] - z, z_halves[k], half)
-                    overlap = np.float32(_ratio(shared, volume, volumes[k]))
-                    is_suppressed = bool(overlap > np.float32(threshold))
-            if is_suppressed:
-                break
+            for first in range(starts[size], ends[size], _BLOCK):
+                block = range(np.uint64(first), np.uint64(min(first + _BLOCK, ends[size])))
+                # What the bounding boxes share, beyond what the threshold allows. This vectorises.
+                suspects = 0
+                for k in block:
+                    along_x = _shared_length(xs[k] - own[0], x_halves[k], own[6])
+                    along_y = _shared_length(ys[k] - own[1], y_halves[k], own[7])
+                    along_z = _shared_length(zs[k] - z, z_halves[k], half)
+                    most_shared[k] = along_x * along_y * along_z - share * (volume + volumes[k])
+                    suspects += most_shared[k] > 0
+                if not suspects:
+                    continue
+                for k in block:
+                    if most_shared[k] > 0 and not is_suppressed:
+                        shared = _shared_area(own, _footprint(boxes, rows[k]))
+                        shared *= _shared_length(zs[k] - z, z_halves[k], half)
+                        overlap = np.float32(_ratio(shared, volume, volumes[k]))
+                        is_suppressed = bool(overlap > np.float32(threshold))
+                if is_suppressed:
+                    break
         if not is_suppressed:
-            volumes[count] = volume
-            xs[count], ys[count], zs[count] = own[0], own[1], z
-            x_halves[count], y_halves[count], z_halves[count] = own[6], own[7], half
+            place = ends[classes[i]]
+            ends[classes[i]] += 1
+            rows[place] = i
+            volumes[place] = volume
+            xs[place], ys[place], zs[place] = own[0], own[1], z
+            x_halves[place], y_halves[place], z_halves[place] = own[6], own[7], half
             kept[count] = i
             count += 1
     return kept[:count]

@@ -2,18 +2,11 @@
 
 import argparse
 import itertools
-import multiprocessing
 import os
-import signal
-import subprocess
 import sys
 import time
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 
 import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -21,8 +14,9 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
-from dss_core.cli import BUNDLE, lifeline, overrides
+from dss_core.cli import BUNDLE, overrides
 from dss_core.cli.compose import CONF, Composer
+from dss_core.cli.supervisor import Supervisor
 from dss_core.engine import ticket
 from dss_core.engine.request import Request
 from dss_core.engine.store import Store
@@ -32,11 +26,12 @@ from dss_core.tsdf.devices import default_threads
 
 _PROFILES = BUNDLE / "workflow/profiles"
 _RUN_OF_POINT = "run.txt"  # in Hydra's folder of a sweep's point
-_LINES_SHOWN = 15  # of Snakemake's log, after a failure that nothing else explains
 
 
-def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
-    """Returns the exit status."""
+def run(
+    options: argparse.Namespace, snakemake_flags: list[str], snakemake: Supervisor | None
+) -> int:
+    """Returns the exit status. `snakemake` is for a single run; a sweep starts one per point."""
     typed = [f"config_dir={folder}" for folder in options.config_dir]
     if options.config:
         typed.append(f"config={options.config}")
@@ -57,8 +52,8 @@ def run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
         request.check()
     flags = _flags(options, snakemake_flags)
     verbose = options.verbose or options.dry_run
-    if not options.multirun:
-        return _execute(requests[0], flags, verbose)[0]
+    if snakemake:
+        return _execute(snakemake, requests[0], flags, verbose)[0]
     folder = _sweep(composer, Path(requests[0].config.output), flags, verbose)
     _compare(folder)
     return 0
@@ -86,88 +81,19 @@ def _split_report_flag(flag: str) -> list[str]:
     return flag.split("=", 1) if flag.startswith("--report=") else [flag]
 
 
-def _execute(request: Request, flags: list[str], verbose: bool) -> tuple[int, str | None]:
+def _execute(
+    snakemake: Supervisor, request: Request, flags: list[str], verbose: bool
+) -> tuple[int, str | None]:
     """Snakemake's exit status, and the id of the run that it planned."""
     store = Store(Path(request.config.output))
     store.internal.mkdir(parents=True, exist_ok=True)
     log = store.logs / f"snakemake/{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.getpid()}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-P", "-m", "dss_core.cli.scheduler"]
-    command += ["--snakefile", str(BUNDLE / "Snakefile")]
-    command += ["--workflow-profile", str(_PROFILES / "default"), *flags]
-    ours, theirs = multiprocessing.Pipe()
-    console = os.dup(sys.stderr.fileno())
-    environment = os.environ | {lifeline.VARIABLE: f"{theirs.fileno()} {console}"}
-    last_lines: deque[bytes] = deque(maxlen=_LINES_SHOWN)
-    with _cut_on_signals(ours) as received:
-        snakemake = subprocess.Popen(
-            command,
-            cwd=store.internal,
-            env=environment,
-            stderr=subprocess.PIPE,
-            pass_fds=(theirs.fileno(), console),
-        )
-        theirs.close()
-        os.close(console)
-        copier = Thread(target=_keep_log, args=(snakemake, log, verbose, last_lines), daemon=True)
-        copier.start()
-        with suppress(OSError):  # Snakemake has refused a flag, and says so below
-            ours.send_bytes(ticket.dump(request))
-        request.inventories.clear()  # Snakemake has its own, and they can be large
-        snakemake.wait()
-        # Jobs that outlive a killed Snakemake keep the pipe open.
-        copier.join(lifeline.GRACE_SECONDS)
-    if received:
-        raise SystemExit(128 + received[0])
-    told = dict(_messages(ours))
-    status = snakemake.returncode
-    if status and "explained" not in told and not verbose:
-        print(b"".join(last_lines).decode(errors="replace"), end="", file=sys.stderr)
-        print(f"dss: Snakemake failed; its whole log is {log}", file=sys.stderr)
-    return status, told.get("run")
-
-
-@contextmanager
-def _cut_on_signals(connection: Connection) -> Iterator[list[int]]:
-    """On Ctrl-C or SIGTERM, cut the lifeline. Gives the signals received."""
-    received: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        # Ctrl-C has reached Snakemake too, and a second interrupt would break off its clearing up.
-        if number == signal.SIGINT and len(received) == 1:
-            signal.alarm(lifeline.GRACE_SECONDS)
-        else:
-            connection.close()
-
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
-    previous = [signal.signal(number, stop) for number in stops]
-    try:
-        yield received
-    finally:
-        signal.alarm(0)
-        for number, handler in zip(stops, previous, strict=True):
-            signal.signal(number, handler)
-
-
-def _keep_log(
-    snakemake: "subprocess.Popen[bytes]", log: Path, verbose: bool, last_lines: deque[bytes]
-) -> None:
-    """Copy what Snakemake says into `log`, until it ends."""
-    with log.open("ab", buffering=0) as file:
-        for line in snakemake.stderr or ():
-            last_lines.append(line)
-            with suppress(OSError):  # the disk may be full
-                file.write(line)
-            if verbose or line.startswith(b"dss: "):
-                with suppress(OSError):  # as after `| head`
-                    os.write(sys.stderr.fileno(), line)
-
-
-def _messages(connection: Connection) -> Iterator[tuple[str, str]]:
-    with suppress(EOFError, OSError), connection:
-        while connection.poll():
-            yield connection.recv()
+    arguments = ["--snakefile", str(BUNDLE / "Snakefile")]
+    arguments += ["--workflow-profile", str(_PROFILES / "default"), *flags]
+    snakemake.begin(store.internal, arguments, ticket.dump(request))
+    request.inventories.clear()  # Snakemake has its own, and they can be large
+    return snakemake.finish(log, verbose)
 
 
 def _sweep(composer: Composer, output: Path, flags: list[str], verbose: bool) -> Path:
@@ -175,7 +101,8 @@ def _sweep(composer: Composer, output: Path, flags: list[str], verbose: bool) ->
 
     def run_point(composed: DictConfig) -> None:
         request = composer.freeze(composed).check()
-        status, run_id = _execute(request, flags, verbose)
+        with Supervisor() as snakemake:
+            status, run_id = _execute(snakemake, request, flags, verbose)
         if status:
             raise Refusal(f"a run of the sweep ended with status {status}")
         run = Store(Path(request.config.output)).runs / str(run_id)

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from dss_core.engine import ticket
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
 
 GRACE_SECONDS = 3
 VARIABLE = "DSS_LIFELINE"  # the numbers of the connection's and the console's file descriptors
+
+
+def await_command() -> tuple[Path, list[str]]:
+    """Snakemake's working folder and arguments, which `dss run` sends first."""
+    descriptor, _ = map(int, os.environ[VARIABLE].split())
+    with Connection(os.dup(descriptor)) as connection:
+        try:
+            return connection.recv()
+        except (EOFError, OSError):
+            raise SystemExit(130) from None
 
 
 class Lifeline:

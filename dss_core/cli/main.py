@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
 from importlib import metadata
 from pathlib import Path
 
@@ -71,11 +72,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _run(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
+    from dss_core.cli.supervisor import Supervisor
+
+    with nullcontext() if options.cfg or options.multirun else Supervisor() as snakemake:
+        with startup.without_garbage_collection():
+            from dss_core.cli import launch
+        return launch.run(options, snakemake_flags, snakemake)
+
+
 def _call(options: argparse.Namespace, snakemake_flags: list[str]) -> int:
     if options.command == "run":
-        from dss_core.cli import launch
-
-        return launch.run(options, snakemake_flags)
+        return _run(options, snakemake_flags)
     if options.command == "runs":
         from dss_core.cli import run_table
 

@@ -71,7 +71,8 @@ def _cut_tiles(xyz: Array, surface: Array) -> tuple[Array, Array]:
             is_point = surface[i * _TILE + v]
             row = strip[v]
             for u in range(width):
-                value = values[u] if is_point[u] else np.float32(np.nan)
+                value = values[u]
+                value = value if is_point[u] else np.float32(np.nan)
                 row[u] = value
                 lows[u] = value if value < lows[u] else lows[u]
                 highs[u] = value if value > highs[u] else highs[u]
