@@ -7,7 +7,7 @@ from scipy.ndimage import distance_transform_edt
 
 from dss_core import gravity, hha
 from dss_core.formats import images
-from dss_core.geometry import camera, normals
+from dss_core.geometry import camera, holes, normals
 
 
 def filled(scene):
@@ -70,3 +70,17 @@ def test_collinear_pixels_have_no_normal(room):
 def test_no_depth_is_refused(room):
     with pytest.raises(ValueError, match="no valid pixel"):
         hha.encode(np.zeros((9, 9)), room.K)
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (37, 53), (120, 80)])
+@pytest.mark.parametrize("share", [0, 0.01, 0.2, 0.9])
+def test_holes_take_the_pixel_that_scipy_finds_nearest(shape, share):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        measured = rng.random(shape) < share
+        measured.flat[rng.integers(measured.size)] = True
+        depth = np.arange(measured.size, dtype=float).reshape(shape)
+        nearest = distance_transform_edt(~measured, return_distances=False, return_indices=True)
+        expected = depth[tuple(nearest)]
+        holes.fill(depth, measured)
+        np.testing.assert_array_equal(depth, expected)

@@ -70,6 +70,7 @@ def serve(folder):
     import gc
     import importlib
     import signal
+    from contextlib import suppress
     from pathlib import Path
 
     for name in LIBRARIES.split():
@@ -101,7 +102,8 @@ def serve(folder):
         for file in received:
             os.close(file)
         status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-        client.send(bytes([status % 256]))
+        with suppress(BrokenPipeError):  # the process that asked was killed
+            client.send(bytes([status % 256]))
         os._exit(0)
     client.close()
     become(marshal.loads(request), received)

@@ -36,7 +36,7 @@ def _hand_over(server: socket.socket, arguments: list[str], variables: dict[str,
         return False
 
 
-def _exit_status(server: socket.socket) -> int:
+def _exit_status(server: socket.socket, ticket: str) -> int:
     """Wait for the job. It is interrupted when this process is, or when this process dies."""
 
     def interrupt(*_: object) -> None:
@@ -48,7 +48,8 @@ def _exit_status(server: socket.socket) -> int:
         signal.signal(signal.SIGINT, interrupt)
     if status := server.recv(1):
         return status[0]
-    print("dss: a job was killed, perhaps for lack of memory", file=sys.stderr)
+    step = ticket.split("/")[-2]
+    print(f"dss: a job of {step} was killed or crashed; did memory run out?", file=sys.stderr)
     return 128 + signal.SIGKILL
 
 
@@ -56,7 +57,7 @@ def main(arguments: list[str]) -> int:
     variables = os.environ | JOB_VARIABLES
     with socket.socket(socket.AF_UNIX) as server:
         if _hand_over(server, arguments, variables):
-            return _exit_status(server)
+            return _exit_status(server, ticket=arguments[0])
     command = [sys.executable, "-P", "-m", "dss_core.engine.job", *arguments]
     os.execve(sys.executable, command, variables)
 
