@@ -5,7 +5,6 @@ import importlib
 import inspect
 import os
 import shutil
-import sysconfig
 import venv
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def editable(tmp_path):
     shutil.copy(_native.__file__, package / "tsdf")
     venv.create(tmp_path / "env", symlinks=True)
     (site,) = tmp_path.glob("env/lib/*/site-packages")
-    (site / "paths.pth").write_text(f"{package.parent}\n{sysconfig.get_path('purelib')}\n")
+    (site / "paths.pth").write_text(f"{package.parent}\n{Path(np.__file__).parents[1]}\n")
     write_raw(tmp_path / "raw")
 
     def made(*more, **options):
