@@ -1,18 +1,18 @@
-"""Wavefront OBJ meshes, read by tinyobjloader. No MTL file is needed."""
+"""Wavefront OBJ meshes. Only vertices and faces are read, so no MTL file is needed."""
 
 import codecs
+import itertools
 import re
 from pathlib import Path
 
 import numpy as np
-import tinyobjloader
 
+from dss_core.arrays import Array
 from dss_core.formats import polygons
 from dss_core.formats.polygons import Polygons
 
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,3})?"
 _CORNER = r"[-+]?\d{1,9}(?:/\S*)?"
-# Lines that tinyobjloader would skip, or read with a 0 in place of a bad number.
 _REFUSED_LINES = {
     r"surf\s": "free-form surfaces (surf) are not supported",
     r"call\s": "included files (call) are not supported",
@@ -25,33 +25,39 @@ _REFUSED_LINES = {
 def read(path: Path) -> Polygons:
     text = _plain_text(path.read_bytes())
     for pattern, cause in _REFUSED_LINES.items():
-        if re.search(rf"\n[ \t]*+{pattern}", text, re.MULTILINE):
+        if re.search(rf"\n[ \t]*+{pattern}".encode(), text, re.MULTILINE):
             raise ValueError(cause)
 
-    config = tinyobjloader.ObjReaderConfig()
-    config.triangulate = False
-    reader = tinyobjloader.ObjReader()
-    if not reader.ParseFromString(text, "", config):
-        cause = reader.Error().strip()
-        raise ValueError(f"a line is damaged, or names a vertex that is not there: {cause}")
-    parts = [shape.mesh for shape in reader.GetShapes()]
-    # The binding's numpy_ methods give wrong values with NumPy 2.4; its lists are right.
-    sizes = [size for part in parts for size in part.num_face_vertices]
-    polygons.check_face_count(len(sizes))
+    keywords = re.findall(rb"\n[ \t]*+([vf])[ \t]", text)
+    is_vertex = np.array(keywords, "S1") == b"v"
+    vertices = polygons.parse_vertices(re.findall(rb"\n[ \t]*+v[ \t](.*)", text))
+    numbers, sizes = _parse_faces(re.findall(rb"\n[ \t]*+f[ \t](.*)", text))
 
-    vertices = np.array(reader.GetAttrib().vertices, float).reshape(-1, 3)
-    corners = np.array([corner for part in parts for corner in part.vertex_indices()], np.int64)
+    # Vertices are numbered from 1, or backwards from the last one before the face.
+    vertices_before = np.cumsum(is_vertex)[~is_vertex]
+    corners = np.where(numbers < 0, np.repeat(vertices_before, sizes) + numbers, numbers - 1)
+    has_area = sizes >= 3
+    polygons.check_face_count(int(has_area.sum()))
+    corners = corners[np.repeat(has_area, sizes)]
     polygons.check_corners(corners, len(vertices))
     # Points, lines and curves share the list of vertices.
     vertices, corners = polygons.drop_unused_vertices(vertices, corners)
-    return Polygons(vertices, corners, np.array(sizes, np.int64))
+    return Polygons(vertices, corners, sizes[has_area])
 
 
-def _plain_text(data: bytes) -> str:
+def _parse_faces(lines: list[bytes]) -> tuple[Array, Array]:
+    """The vertex numbers of all corners, and each face's count of them."""
+    sizes = np.fromiter((len(line.split()) for line in lines), np.int64)
+    corners = itertools.chain.from_iterable(map(bytes.split, lines))
+    numbers = np.fromiter((int(corner.partition(b"/")[0]) for corner in corners), np.int64)
+    return numbers, sizes
+
+
+def _plain_text(data: bytes) -> bytes:
     """The text without comments, with continued lines joined and a line feed before every line."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("UTF-16 text is not supported: save the file as UTF-8")
-    text = data.decode("utf-8-sig", "replace")  # names may be in any encoding
-    text = re.sub(r"\r\n?", "\n", text)
-    text = re.sub(r"#.*", "", text)
-    return "\n" + re.sub(r"\\[ \t]*\n", " ", text)
+    text = data.removeprefix(codecs.BOM_UTF8)
+    text = re.sub(rb"\r\n?", b"\n", text)
+    text = re.sub(rb"#.*", b"", text)
+    return b"\n" + re.sub(rb"\\[ \t]*\n", b" ", text)
