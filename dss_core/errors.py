@@ -16,6 +16,14 @@ class Refusal(Exception):
     """A run cannot start or finish, for the reason given. It is shown without a traceback."""
 
 
+class MissingLibrary(Refusal, ImportError):
+    """A library that only some work needs is absent, or does not load. Says what to install."""
+
+
+def install_advice(extra: str) -> str:
+    return f"pip install '.[{extra}]' in the checkout, or '<the wheel>[{extra}]'"
+
+
 def changed(path: StrPath) -> Refusal:
     return Refusal(f"{path} changed during the run; run it again")
 

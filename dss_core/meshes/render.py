@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dss_core.arrays import Array
 from dss_core.boxes import CENTRE, HALF, check_boxes
 from dss_core.geometry import camera
+from dss_core.meshes import open3d_library
 from dss_core.meshes.mesh import Mesh
 from dss_core.meshes.options import Axis
 from dss_core.scene import Scene
@@ -21,17 +22,6 @@ class Hits(NamedTuple):
     pixels: Array  # flat numbers (row × width + column) of the pixels that got a ray
     depth: Array  # float32 metres; infinite where the mesh was missed
     faces: Array  # the face hit, where one was
-
-
-def _open3d() -> Any:
-    try:
-        import open3d
-    except (ImportError, OSError) as error:
-        raise ImportError(
-            f"Open3D does not load ({error}). It needs no display, but it needs the system's "
-            "libGL and libgomp: on Debian and Ubuntu, apt-get install libgl1 libgomp1"
-        ) from error
-    return open3d
 
 
 def leave_out_open3d_extras() -> None:
@@ -55,7 +45,7 @@ class Renderer:
         half = self.mesh.vertices.max(axis=0)
         self.half = np.maximum(half, _THINNEST * half.max())
         self._unit = float(half.max())
-        self._caster = _open3d().t.geometry.RaycastingScene(nthreads=1)
+        self._caster = open3d_library.load().t.geometry.RaycastingScene(nthreads=1)
         self._vertices = (self.mesh.vertices / self._unit).astype(np.float32)
         self._faces = self.mesh.faces.astype(np.uint32)
         self._caster.add_triangles(self._vertices, self._faces)
@@ -108,8 +98,9 @@ class Renderer:
             pixels = coverage.under_voxels(pixels, np.linalg.inv(to_voxels), grid, height, width)
         if not len(pixels):
             return Hits(pixels, np.zeros(0, np.float32), np.zeros(0, np.uint32))
-        rays = _open3d().core.Tensor.from_numpy(coverage.rays_through(pixels, width, to_mesh))
-        hits = self._caster.cast_rays(rays, nthreads=1)
+        rays = coverage.rays_through(pixels, width, to_mesh)
+        tensor = open3d_library.load().core.Tensor.from_numpy(rays)
+        hits = self._caster.cast_rays(tensor, nthreads=1)
         return Hits(pixels, hits["t_hit"].numpy(), hits["primitive_ids"].numpy())
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from dss_core import boxes, meshes, seeds
 from dss_core.arrays import Array
-from dss_core.errors import Refusal, reading
+from dss_core.datasets.base import Item
+from dss_core.errors import MissingLibrary, Refusal, reading
 from dss_core.formats import columns, images
-from dss_core.meshes import View, ViewOptions, render
+from dss_core.meshes import View, ViewOptions, open3d_library, render
 from dss_core.scene import to_millimetres
 from dss_core.stages import listing
 from dss_core.stages.meshes import Heights, Loading, MeshStage, height_advice, with_measured_heights
@@ -48,6 +49,14 @@ class Synthetic(MeshStage):
             encoder=config.volumes.view,
             padding=config.volumes.padding,
         )
+
+    def check(self, config: "Config", items: list[Item]) -> None:
+        try:
+            open3d_library.check()
+        except MissingLibrary as error:
+            others = ",".join(name for name in config.stages if name != "synthetic")
+            advice = f"Or, on recorded data, leave out the synthetic views: add 'stages=[{others}]'"
+            raise MissingLibrary(f"{error}\n  {advice}") from None
 
     def size(self, config: "Config", pixels: float) -> float:
         per_view = stored_size(config.volumes.view) + _DEPTH_IMAGE_BYTES

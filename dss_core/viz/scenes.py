@@ -11,6 +11,7 @@ from matplotlib.colors import to_hex
 
 from dss_core import boxes as box_algebra
 from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.errors import MissingLibrary, install_advice
 from dss_core.geometry.projection import EDGES, NEAR_PLANE
 from dss_core.scene import MAX_DEPTH, Scene
 from dss_core.viz.figures import axes_or_new, colors
@@ -141,10 +142,17 @@ def scene_3d(
     return cloud_3d(*_sample(scene, points), boxes, names)
 
 
+def _plotly() -> Any:
+    try:
+        import plotly.graph_objects
+    except ModuleNotFoundError as error:
+        raise MissingLibrary(f"3D figures need Plotly: {install_advice('plotly')}") from error
+    return plotly.graph_objects
+
+
 def lines_3d(lines: Array, name: str, color: Any) -> Any:
     """One plotly trace of separate lines [N, points, 3]."""
-    import plotly.graph_objects as go
-
+    go = _plotly()
     gaps = np.full((len(lines), 1, 3), np.nan)  # plotly breaks a line at NaN
     x, y, z = np.hstack([lines, gaps]).reshape(-1, 3).T
     line = {"color": to_hex(color), "width": 4}
@@ -153,8 +161,7 @@ def lines_3d(lines: Array, name: str, color: Any) -> Any:
 
 def cloud_3d(xyz: Array, rgb: Array, boxes: ArrayOrTensor, names: Sequence[str] | None) -> Any:
     """A plotly figure of points [N, 3], with colours in [0, 1], and the boxes' edges."""
-    import plotly.graph_objects as go
-
+    go = _plotly()
     tints = [f"#{r:02x}{g:02x}{b:02x}" for r, g, b in (rgb * 255).astype(int)]
     x, y, z = xyz.T
     cloud = go.Scatter3d(x=x, y=y, z=z, mode="markers", showlegend=False, hoverinfo="skip")
