@@ -31,14 +31,18 @@ elseif(DSS_REQUIRE_CUDA)
   message(FATAL_ERROR "DSS_REQUIRE_CUDA is set, but no nvcc of 11.8 or later was found")
 endif()
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # Every fused multiply-add is written out, so that all processors give the same bits.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd>")
 
-nanobind_add_module(_native NOMINSIZE ${csrc}/module.cpp ${csrc}/cpu.cpp)
+# A stable-ABI module for Python 3.11 must leave nanobind's own code to the package nanobind-backend.
+if(SKBUILD_SABI_VERSION)
+  set(stable_abi BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(_native NOMINSIZE ${csrc}/module.cpp ${csrc}/cpu.cpp ${stable_abi})
 target_link_libraries(_native PRIVATE Threads::Threads)
 
 # The workflow's keys cover the sources that were built, less their comments and layout.
