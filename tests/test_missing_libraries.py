@@ -1,6 +1,7 @@
 """What users see, and can still do, without Open3D or Plotly."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ def broken_open3d(folder, libraries=()):
     """A package that does not import, and whose module links to `libraries` that are absent."""
     package = folder / "open3d"
     package.mkdir(parents=True)
-    (package / "__init__.py").write_text("raise OSError('it is broken')")
+    (package / "__init__.py").write_text("import time; time.sleep(0.05); raise OSError('broken')")
     link = ["cc", "-shared", "-Wl,--no-as-needed", "-x", "c", "/dev/null", "-x", "none"]
     stubs = [folder / name for name in libraries]
     for stub in stubs:
@@ -59,8 +60,12 @@ def test_any_other_failure_of_open3d_is_quoted(monkeypatch, tmp_path):
     broken_open3d(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "open3d", raising=False)
-    with pytest.raises(ImportError, match="does not load: it is broken"):
+    with pytest.raises(ImportError, match="does not load: broken"):
         render()
+    # A thread that waits for another's import is handed the unfinished module.
+    with ThreadPoolExecutor(3) as pool:
+        attempts = [pool.submit(render) for _ in range(3)]
+    assert {type(attempt.exception()) for attempt in attempts} == {MissingLibrary}
 
 
 def test_an_absent_plotly_names_its_extra(monkeypatch, room):

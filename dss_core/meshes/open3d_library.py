@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from importlib import util
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dss_core.errors import MissingLibrary, install_advice
 
@@ -22,14 +22,20 @@ _SYSTEM_PACKAGES = {
 }
 
 
-def load() -> Any:
-    """The module `open3d`."""
+class Classes(NamedTuple):
+    RaycastingScene: Any
+    Tensor: Any
+
+
+def load() -> Classes:
+    """The classes of Open3D that rendering uses."""
     try:
-        import open3d
+        # A plain `import open3d` would succeed in a thread that waited for another's failed one.
+        from open3d import core, t
     except (ImportError, OSError) as error:
         check()
         raise MissingLibrary(f"rendering needs Open3D, which does not load: {error}") from error
-    return open3d
+    return Classes(t.geometry.RaycastingScene, core.Tensor)
 
 
 def check() -> None:

@@ -45,7 +45,8 @@ class Renderer:
         half = self.mesh.vertices.max(axis=0)
         self.half = np.maximum(half, _THINNEST * half.max())
         self._unit = float(half.max())
-        self._caster = open3d_library.load().t.geometry.RaycastingScene(nthreads=1)
+        self._open3d = open3d_library.load()
+        self._caster = self._open3d.RaycastingScene(nthreads=1)
         self._vertices = (self.mesh.vertices / self._unit).astype(np.float32)
         self._faces = self.mesh.faces.astype(np.uint32)
         self._caster.add_triangles(self._vertices, self._faces)
@@ -99,8 +100,7 @@ class Renderer:
         if not len(pixels):
             return Hits(pixels, np.zeros(0, np.float32), np.zeros(0, np.uint32))
         rays = coverage.rays_through(pixels, width, to_mesh)
-        tensor = open3d_library.load().core.Tensor.from_numpy(rays)
-        hits = self._caster.cast_rays(tensor, nthreads=1)
+        hits = self._caster.cast_rays(self._open3d.Tensor.from_numpy(rays), nthreads=1)
         return Hits(pixels, hits["t_hit"].numpy(), hits["primitive_ids"].numpy())
 
 

@@ -54,8 +54,10 @@ class Synthetic(MeshStage):
         try:
             open3d_library.check()
         except MissingLibrary as error:
+            if "demo_rooms" in config.dataset.needs():  # which are rendered too
+                raise
             others = ",".join(name for name in config.stages if name != "synthetic")
-            advice = f"Or, on recorded data, leave out the synthetic views: add 'stages=[{others}]'"
+            advice = f"Or leave out the synthetic views: add 'stages=[{others}]'"
             raise MissingLibrary(f"{error}\n  {advice}") from None
 
     def size(self, config: "Config", pixels: float) -> float:
