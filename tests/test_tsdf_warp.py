@@ -62,7 +62,7 @@ def test_same_bits_as_the_cpu(library, case, method, encoding, descending):
 
 
 @pytest.mark.parametrize(
-    ("method", "encoding", "launches"), [("exact", 102, 7), ("dss2016", 100, 6), ("exact", 0, 2)]
+    ("method", "encoding", "launches"), [("exact", 102, 6), ("dss2016", 100, 6), ("exact", 0, 2)]
 )
 def test_384_scenes_take_a_launch_per_step(library, tmp_path, method, encoding, launches):
     rooms = [block_room(20 + 9 * i, 130 - 40 * i, seed=i)[0] for i in range(3)]

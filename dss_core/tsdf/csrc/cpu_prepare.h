@@ -20,7 +20,7 @@ void run_items(const void* input, int64_t first, int64_t last) {
 void prepare_regions(const void* input, int64_t first, int64_t last) {
   const Header& layout = static_cast<const SceneInput*>(input)->layout;
   for (int64_t region = first; region < last; ++region) {
-    for_each_region_step<kFan>(layout.search, [&](auto step) {
+    for_each_region_step<true>(layout.search, [&](auto step) {
       const int items = step.count(layout) / layout.regions;
       run_items<decltype(step)>(input, region * items, (region + 1) * items);
     });

@@ -29,7 +29,7 @@ void for_each_launch(const SceneInput* inputs, int count, Launch launch) {
     const int blocks = lesser(ceil_div(most, kStepThreads), ceil_div(kStepBlocks, count));
     launch(run_step<decltype(step)>, blocks);
   };
-  for_each_region_step<1>(inputs[0].layout.search, visit);
+  for_each_region_step<false>(inputs[0].layout.search, visit);
   for_each_scene_step(inputs[0].layout.search, visit);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "backends.h"
@@ -52,14 +51,10 @@ class Packer {
     return start;
   }
 
-  static bool is_by_column(const Image& image) {
-    return std::abs(image.row_step) < std::abs(image.column_step);
-  }
-
   // An image keeps its order, by row or by column: the device turns it for less.
   static Image without_gaps(const Image& image, const Window& window) {
     const int64_t bytes = image.pixel_bytes;
-    if (is_by_column(image)) return {nullptr, bytes, bytes * window.height, image.pixel_bytes};
+    if (image.is_by_column()) return {nullptr, bytes, bytes * window.height, image.pixel_bytes};
     return {nullptr, bytes * window.width, bytes, image.pixel_bytes};
   }
 
@@ -73,14 +68,11 @@ class Packer {
     const int bytes = image.pixel_bytes;
     if (bytes == 0) return;
     const auto copy = bytes == 2 ? copy_line<2> : bytes == 3 ? copy_line<3> : copy_line<4>;
-    if (is_by_column(image)) {
-      for (int column = 0; column < window.width; ++column, to += bytes * window.height) {
-        copy(to, image.at(column, 0), image.row_step, window.height);
-      }
-    } else {
-      for (int row = 0; row < window.height; ++row, to += bytes * window.width) {
-        copy(to, image.at(0, row), image.column_step, window.width);
-      }
+    const Image lines = image.is_by_column() ? image.transposed() : image;
+    const int count = image.is_by_column() ? window.width : window.height;
+    const int length = image.is_by_column() ? window.height : window.width;
+    for (int line = 0; line < count; ++line, to += bytes * length) {
+      copy(to, lines.at(0, line), lines.column_step, length);
     }
   }
 

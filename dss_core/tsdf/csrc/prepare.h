@@ -1,7 +1,7 @@
 // Fills a prepared scene, in steps whose items are independent, so that any device can run them.
 //
-// A step has count(layout) items, and run(input, item) does one. Where a step takes a size n, an
-// item is n pixels or leaves: 16 to fill the CPU's vectors, or 1 for a thread of a GPU.
+// A step has count(layout) items, and run(input, item) does one. Where it can be, an item is
+// a whole tile on the CPU, to fill its vectors, and one pixel or leaf for a thread of a GPU.
 #pragma once
 
 #include "prepare_cells.h"
@@ -14,60 +14,83 @@ struct WriteHeader {
   static DSS_INLINE void run(const SceneInput& s, int) { *s.at<Header>(0) = s.layout; }
 };
 
-// Writes the prepared depth and colour images. An item is n pixels in a row of a tile.
-template <int n>
+// Writes the prepared depth and colour images. An item is a square of side × side pixels: one
+// pixel, or a whole tile.
+template <int side>
 struct ReadPixels {
-  static constexpr uint32_t kPerRow = kTileSide / n, kPerTile = kTileSide * kPerRow;
+  static constexpr uint32_t kPerSide = kTileSide / side, kPerTile = kPerSide * kPerSide;
 
   static DSS_INLINE int count(const Header& h) { return h.regions * kFan * kPerTile; }
   static DSS_INLINE void run(const SceneInput& s, uint32_t item) {
     const Offset tile = s.tile_corner(item / kPerTile);
     if (!s.holds(tile)) return;
-    const Offset first{tile.column + int(item % kPerRow * n), tile.row + int(item % kPerTile / kPerRow)};
-    const int inside = s.holds(first) ? lesser(n, s.window().width - first.column) : 0;
+    const Offset corner{tile.column + int(item % kPerSide), tile.row + int(item % kPerTile / kPerSide)};
+    const int columns = lesser(side, s.window().width - corner.column);
+    const int rows = lesser(side, s.window().height - corner.row);
+    if (s.depth.pixel_bytes == sizeof(float)) read_depth<float>(s, corner, columns, rows);
+    else read_depth<uint16_t>(s, corner, columns, rows);
+    if (s.layout.color) read_color(s, corner, columns, rows);
+  }
 
-    float* depths = s.pixel_of<float>(s.layout.depth, first);
-    if (s.depth.pixel_bytes == sizeof(float)) {
-      read(s.depth, first, inside, depths);
-    } else {
-      uint16_t millimetres[n];
-      read(s.depth, first, inside, millimetres);
+  static DSS_INLINE float metres(float depth) { return depth; }
+  static DSS_INLINE float metres(uint16_t depth) { return to_float(int32_t(depth)) / 1000.f; }
+
+  // The window has the first `columns` × `rows` pixels of the square.
+  template <class T>
+  static DSS_INLINE void read_depth(const SceneInput& s, Offset corner, int columns, int rows) {
+    float* to = s.pixel_of<float>(s.layout.depth, corner);
+    const int stride = s.window().padded_width();
+    T lines[side][side];
+    if (s.depth.is_by_column()) {
+      read_lines(s.depth.transposed(), {corner.row, corner.column}, rows, columns, lines);
       DSS_VECTORISE
-      for (int i = 0; i < n; ++i) depths[i] = to_float(int32_t(millimetres[i])) / 1000.f;
-    }
-    if (s.layout.color) {
-      int32_t* colors = s.pixel_of<int32_t>(s.layout.color, first);
-      for (int i = 0; i < inside; ++i) {
-        const uint8_t* rgb = s.rgb.at(first.column + i, first.row);
-        colors[i] = rgb[0] | rgb[1] << 8 | rgb[2] << 16;
+      for (int u = 0; u < side; ++u) {
+        DSS_UNROLL
+        for (int v = 0; v < side; ++v) to[v * stride + u] = metres(lines[u][v]);
+      }
+    } else {
+      read_lines(s.depth, corner, columns, rows, lines);
+      for (int v = 0; v < side; ++v) {
+        DSS_VECTORISE
+        for (int u = 0; u < side; ++u) to[v * stride + u] = metres(lines[v][u]);
       }
     }
   }
 
-  // n values from `first` on, of which `inside` are the image's and the rest 0.
   template <class T>
-  static DSS_INLINE void read(const Image& image, Offset first, int inside, T* to) {
-    if (inside < n) {
-      for (int i = 0; i < n; ++i) to[i] = 0;
-      for (int i = 0; i < inside; ++i) memcpy(to + i, image.at(first.column + i, first.row), sizeof(T));
-    } else if (image.column_step == sizeof(T)) {
-      memcpy(to, image.at(first.column, first.row), n * sizeof(T));
-    } else {
-      DSS_UNROLL
-      for (int i = 0; i < n; ++i) memcpy(to + i, image.at(first.column + i, first.row), sizeof(T));
+  static DSS_INLINE void read_lines(const Image& image, Offset corner, int columns, int rows,
+                                    T (&lines)[side][side]) {
+    for (int v = 0; v < side; ++v) {
+      const uint8_t* from = image.at(corner.column, corner.row + v);
+      const int inside = v < rows ? columns : 0;
+      if (inside == side && image.column_step == sizeof(T)) {
+        memcpy(lines[v], from, sizeof lines[v]);
+        continue;
+      }
+      memset(lines[v], 0, sizeof lines[v]);
+      for (int u = 0; u < inside; ++u) memcpy(&lines[v][u], from + u * image.column_step, sizeof(T));
+    }
+  }
+
+  static DSS_INLINE void read_color(const SceneInput& s, Offset corner, int columns, int rows) {
+    for (int v = 0; v < rows; ++v) {
+      int32_t* to = s.pixel_of<int32_t>(s.layout.color, {corner.column, corner.row + v});
+      for (int u = 0; u < columns; ++u) {
+        const uint8_t* rgb = s.rgb.at(corner.column + u, corner.row + v);
+        to[u] = rgb[0] | rgb[1] << 8 | rgb[2] << 16;
+      }
     }
   }
 };
 
 // The first steps, in order. Each region has an equal run of a step's items, which need only that
 // region's part of the steps before.
-template <int n, class Visit>
+template <bool whole_tiles, class Visit>
 static void for_each_region_step(Search search, Visit visit) {
-  visit(ReadPixels<n>{});
+  visit(ReadPixels<whole_tiles ? kTileSide : 1>{});
   if (search != kTreeSearch) return;
   visit(SliceTile{});
-  visit(PlacePoints<n>{});
-  visit(BoundLeaves<n>{});
+  visit(FillLeaves<whole_tiles ? 4 : 1>{});
   visit(BoundNode<kMiddle>{});
 }
 

@@ -1,4 +1,5 @@
 // The steps that build a scene's search tree from its prepared depth image.
+// They leave out a value by making it NaN, which lesser and greater pass over if it comes first.
 #pragma once
 
 #include "scene_input.h"
@@ -63,102 +64,103 @@ struct SliceTile {
   }
 };
 
-// An item is n points of a leaf.
-template <int n>
-struct PlacePoints {
-  static DSS_INLINE int count(const Header& h) { return h.regions * kFan * kFan * (kFan / n); }
+// Writes leaves' points, and their bounds in each layer. An item is a square of side × side
+// leaves: one leaf, or a whole tile.
+template <int side>
+class FillLeaves {
+ public:
+  static DSS_INLINE int count(const Header& h) { return h.regions * kFan * kFan / kLeaves; }
   static DSS_INLINE void run(const SceneInput& s, uint32_t item) {
-    const uint32_t leaf = item / (kFan / n), first = item % (kFan / n) * n;
-    if (s.at<Slices>(s.layout.slices)[leaf / kFan].count == 0) return;
-    const Offset tile = s.tile_corner(leaf / kFan);
-    const Offset corner{tile.column + int(leaf % 4 * 4), tile.row + int(leaf % kFan / 4 * 4)};
-    const int column = s.window().left + corner.column, row = s.window().top + corner.row;
-    if (first == 0) s.at<int32_t>(s.layout.corners)[leaf] = pixel_key(column, row);
-
-    const float* depths = s.pixel_of<float>(s.layout.depth, corner);
-    float d[n];
-    DSS_UNROLL
-    for (int i = 0; i < n; i += 4) {
-      const float* line = depths + (first + i) / 4 * s.window().padded_width() + first % 4;
-      for (int u = 0; u < lesser(n, 4); ++u) d[i + u] = line[u];
-    }
-    float* points = s.at<float>(s.layout.points) + int64_t(leaf) * kLeafWords + first;
-    DSS_VECTORISE
-    for (int i = 0; i < n; ++i) {
-      const int point = first + i;
-      const Point<float> p = unproject(s.layout.camera, column + (point & 3), row + (point >> 2), d[i]);
-      points[i] = is_in_tree(s.window(), d[i]) ? p.x : kNowhere;
-      points[kFan + i] = p.y;
-      points[2 * kFan + i] = p.z;
-    }
-  }
-};
-
-// An item is n leaves of a tile, in each of its layers. They are bounded side by side.
-template <int n>
-struct BoundLeaves {
-  static DSS_INLINE int count(const Header& h) { return h.regions * kFan * (kFan / n); }
-  static DSS_INLINE void run(const SceneInput& s, uint32_t item) {
-    const uint32_t tile = item / (kFan / n), first = item % (kFan / n) * n;
+    const uint32_t leaf = item * kLeaves, tile = leaf / kFan;
     const Slices slices = s.at<Slices>(s.layout.slices)[tile];
     if (slices.count == 0) return;
-    const Offset corner = s.tile_corner(tile);
-    const float* depths = s.pixel_of<float>(s.layout.depth, corner);
-    const int stride = s.window().padded_width();
-    float lines[4][4 * n];  // each leaf's first row of pixels, side by side; then each one's second
-    DSS_UNROLL
-    for (int i = 0; i < n; i += 4) {
-      const float* leaf = depths + (first + i) / 4 * 4 * stride + first % 4 * 4;
-      DSS_UNROLL
-      for (int v = 0; v < 4; ++v) {
-        for (int u = 0; u < 4 * lesser(n, 4); ++u) lines[v][4 * i + u] = leaf[v * stride + u];
-      }
-    }
-
-    // By place in the leaf, and leaf. A pixel that is not in the tree is in no layer.
-    float points[3][kFan][n];
-    int32_t layers[kFan][n];
-    DSS_UNROLL
-    for (int v = 0; v < 4; ++v) {
-      DSS_VECTORISE
-      for (int i = 0; i < n; ++i) {
-        const int leaf = first + i;
-        const int column = s.window().left + corner.column + (leaf & 3) * 4;
-        const int row = s.window().top + corner.row + (leaf >> 2) * 4 + v;
-        DSS_UNROLL
-        for (int u = 0; u < 4; ++u) {
-          const float depth = lines[v][4 * i + u];
-          const Point<float> p = unproject(s.layout.camera, column + u, row, depth);
-          points[0][4 * v + u][i] = p.x, points[1][4 * v + u][i] = p.y, points[2][4 * v + u][i] = p.z;
-          const float layer = lesser((depth - slices.nearest) * slices.per_metre, slices.count - 1.f);
-          layers[4 * v + u][i] = to_int(is_in_tree(s.window(), depth) ? layer : -1);
-        }
-      }
-    }
-
+    const Offset tile_corner = s.tile_corner(tile);
+    const Offset corner{tile_corner.column + int(leaf % 4 * 4), tile_corner.row + int(leaf % kFan / 4 * 4)};
+    FillLeaves square;
+    square.unproject_pixels(s, corner, slices);
+    square.write_points(s, corner, leaf);
     for (int layer = 0; layer < slices.count; ++layer) {
       const int middle = (tile / kFan * kLayers + layer) * kFan + tile % kFan;
-      float* bounds = s.at<float>(s.layout.bounds[kLeaf]) + int64_t(middle) * kBoundsWords + first;
+      float* bounds = s.at<float>(s.layout.bounds[kLeaf]) + int64_t(middle) * kBoundsWords;
+      for (int row = 0; row < side; ++row) square.write_bounds(bounds + leaf % kFan + 4 * row, row, layer);
+    }
+  }
+
+ private:
+  static constexpr int kLeaves = side * side, kPixels = 4 * side;
+
+  DSS_INLINE void unproject_pixels(const SceneInput& s, Offset corner, const Slices& slices) {
+    const int column = s.window().left + corner.column, row = s.window().top + corner.row;
+    for (int v = 0; v < kPixels; ++v) {
+      const float* depths = s.pixel_of<float>(s.layout.depth, {corner.column, corner.row + v});
       DSS_VECTORISE
-      for (int i = 0; i < n; ++i) {
-        float low_x = kNowhere, low_y = kNowhere, low_z = kNowhere;
-        float high_x = -kNowhere, high_y = -kNowhere, high_z = -kNowhere;
-        DSS_UNROLL
-        for (int point = 0; point < kFan; ++point) {
-          // lesser and greater pass over a NaN that comes first.
-          const float mask = layers[point][i] == layer ? 0 : NAN;
-          const float x = points[0][point][i] + mask;
-          const float y = points[1][point][i] + mask;
-          const float z = points[2][point][i] + mask;
-          low_x = lesser(x, low_x), high_x = greater(x, high_x);
-          low_y = lesser(y, low_y), high_y = greater(y, high_y);
-          low_z = lesser(z, low_z), high_z = greater(z, high_z);
-        }
-        bounds[i] = low_x, bounds[kFan + i] = low_y, bounds[2 * kFan + i] = low_z;
-        bounds[3 * kFan + i] = high_x, bounds[4 * kFan + i] = high_y, bounds[5 * kFan + i] = high_z;
+      for (int u = 0; u < kPixels; ++u) {
+        const Point<float> p = unproject(s.layout.camera, column + u, row + v, depths[u]);
+        const bool is_point = is_in_tree(s.window(), depths[u]);
+        points_[0][v][u] = is_point ? p.x : kNowhere;
+        points_[1][v][u] = p.y;
+        points_[2][v][u] = p.z;
+        const float place = greater((depths[u] - slices.nearest) * slices.per_metre, 0.f);
+        layers_[v][u] = to_int(lesser(place, slices.count - 1.f)) | -int32_t(!is_point);
       }
     }
   }
+
+  DSS_INLINE void write_points(const SceneInput& s, Offset corner, int first_leaf) const {
+    const int32_t key = pixel_key(s.window().left + corner.column, s.window().top + corner.row);
+    for (int i = 0; i < kLeaves; ++i) {
+      const int column = i % side * 4, row = i / side * 4;
+      s.at<int32_t>(s.layout.corners)[first_leaf + i] = key + pixel_key(column, row);
+      LeafRow* to = s.at<LeafRow>(s.layout.points + int64_t(first_leaf + i) * kLeafWords);
+      DSS_UNROLL
+      for (int line = 0; line < 3 * 4; ++line) {
+        const float* from = points_[line / 4][row + line % 4] + column;
+        to[line] = LeafRow{from[0], from[1], from[2], from[3]};
+      }
+    }
+  }
+
+  // Of the leaves in one row of the square.
+  DSS_INLINE void write_bounds(float* bounds, int row, int layer) const {
+    float lows[3][kPixels], highs[3][kPixels];  // of each column of four pixels
+    DSS_VECTORISE
+    for (int u = 0; u < kPixels; ++u) {
+      DSS_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        float low = kNowhere, high = -kNowhere;
+        DSS_UNROLL
+        for (int v = 0; v < 4; ++v) {
+          const float mask = layers_[4 * row + v][u] == layer ? 0 : NAN;
+          const float value = points_[axis][4 * row + v][u] + mask;
+          low = lesser(value, low);
+          high = greater(value, high);
+        }
+        lows[axis][u] = low;
+        highs[axis][u] = high;
+      }
+    }
+    DSS_UNROLL
+    for (int axis = 0; axis < 3; ++axis) {
+      const float *low = lows[axis], *high = highs[axis];
+      DSS_VECTORISE
+      for (int i = 0; i < side; ++i) {
+        bounds[axis * kFan + i] =
+            lesser(lesser(low[4 * i], low[4 * i + 1]), lesser(low[4 * i + 2], low[4 * i + 3]));
+        bounds[(3 + axis) * kFan + i] =
+            greater(greater(high[4 * i], high[4 * i + 1]), greater(high[4 * i + 2], high[4 * i + 3]));
+      }
+    }
+  }
+
+  // Four floats that are written at once.
+#ifdef __CUDACC__
+  using LeafRow = float4;
+#else
+  typedef float LeafRow __attribute__((vector_size(16)));
+#endif
+
+  float points_[3][kPixels][kPixels];
+  int32_t layers_[kPixels][kPixels];  // -1 for a pixel that is not in the tree
 };
 
 // Bounds a middle or top node by its 16 children.

@@ -1,6 +1,8 @@
 // What a scene is prepared from, and where its tiles lie.
 #pragma once
 
+#include <stdlib.h>
+
 #include "voxel.h"
 
 namespace dss {
@@ -14,6 +16,9 @@ struct Image {
   DSS_INLINE const uint8_t* at(int column, int row) const {
     return corner + row * row_step + column * column_step;
   }
+  // Whether a column's pixels lie closer together than a row's, as in a scene file.
+  DSS_INLINE bool is_by_column() const { return llabs(row_step) < llabs(column_step); }
+  DSS_INLINE Image transposed() const { return {corner, column_step, row_step, pixel_bytes}; }
 };
 
 // A pixel, counted from the window's corner.
