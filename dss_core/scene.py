@@ -1,6 +1,5 @@
 """A depth image with its camera, and the index of its points by 2 cm cell."""
 
-import os
 from functools import cached_property
 
 import numpy as np
@@ -162,7 +161,8 @@ class Scene:
 
         It is faster without the `color` and the stored `index`, which only dss2016 searches.
         """
-        with reading(path), scene_bin.opened(path, height, width) as file:
+        with reading(path):
+            file = scene_bin.Reader(path, height, width)
             millimetres, rgb = file.pixels(slice(None), slice(None), color)
             scene = cls(to_metres(millimetres), K, R, rgb)
             if index:
@@ -177,18 +177,18 @@ class StoredScene:
         self, path: StrPath, K: Array, R: Array, height: int, width: int, *, color: bool
     ) -> None:
         with reading(path):
-            check_image_size(height, width)
+            self._file = scene_bin.Reader(path, height, width)
             self.K = camera.check_intrinsics(K).astype(np.float32)
             self.R = camera.check_rotation(R).astype(np.float32)
         self.height = int(height)
         self.width = int(width)
-        self._path = os.fspath(path)
+        self._path = path
         self._color = color
 
     def pixels(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
         """Of a window: uint16 millimetres [h, w], and uint8 RGB [h, w, 3] or None."""
-        with reading(self._path), scene_bin.opened(self._path, self.height, self.width) as file:
-            return file.pixels(rows, columns, self._color)
+        with reading(self._path):
+            return self._file.pixels(rows, columns, self._color)
 
 
 def check_surface(scene: Scene) -> None:

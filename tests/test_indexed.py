@@ -179,11 +179,11 @@ def test_subsets_and_samplers(demo_run):
 def test_a_batch_opens_each_scene_once(demo_run, monkeypatch):
     opened = []
 
-    def counted(path, *size, real=scene_bin.opened):
-        opened.append(path)
-        return real(path, *size)
+    def counted(file, *window, real=scene_bin.Reader.pixels):
+        opened.append(file)
+        return real(file, *window)
 
-    monkeypatch.setattr(scene_bin, "opened", counted)
+    monkeypatch.setattr(scene_bin.Reader, "pixels", counted)
     dataset = ObjectDataset(demo_run, **BOXES)
     (batch,) = DataLoader(data.Subset(dataset, [0, -1, 7, -2, 0]), 5)
     assert batch["scene"].tolist() == [0, 5, 0, 5, 0]

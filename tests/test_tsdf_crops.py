@@ -107,11 +107,14 @@ def test_windows_of_a_file_give_the_scenes_bytes(room, stored, move):
     assert one_by_one(stored, some, GRID, "directional_color").tobytes() == expected.tobytes()
 
 
-def test_a_file_that_is_damaged_beyond_the_window_is_named(room, stored, tmp_path):
+def test_a_damaged_file_is_named_wherever_the_window_is(room, stored, tmp_path):
     path = tmp_path / "a.bin"
     box = boxes_on_surfaces(room, 1, (0.1, 0.2))
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(DataError, match=r"a\.bin: the file ends within the index"):
+        StoredScene(path, room.K, room.R, room.height, room.width, color=False)
+    path.write_bytes(path.read_bytes()[:99])  # after it was first opened
+    with pytest.raises(DataError, match=r"a\.bin: only \d+ of"):
         tsdf.Encoder()(stored, box)
     path.unlink()
     with pytest.raises(DataError, match=r"a\.bin"):

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -65,7 +65,10 @@ class ReadingCursor(Cursor):
         self.size = os.fstat(self._file).st_size
         self.offset = 0
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
         os.close(self._file)
 
     def array_at(self, start: int, dtype: DTypeLike, *shape: int) -> Array:

@@ -1,8 +1,8 @@
 """The scene `.bin`: colour, depth and the cell index. Pixel number = column × height + row."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,39 +68,44 @@ def write(path: StrPath, millimetres: Array, rgb: Array | None, index: CellIndex
 
 
 class Reader:
-    """An open file of an image of that size. Its layout is checked at once, and its parts are read
-    when asked for."""
+    """The file of an image of that size. Its layout is checked at once, and a part is read only
+    when asked for. It does not keep the file open."""
 
-    def __init__(self, cursor: binary.Cursor, height: int, width: int) -> None:
+    def __init__(self, path: StrPath, height: int, width: int) -> None:
         check_image_size(height, width)
-        self._cursor = cursor
-        self._height = height
-        self._width = width
-        size = f"{width}×{height}"
-        header = cursor.take(_HEADER, what="the header")
-        self._pixels = cursor.skip(_PIXEL, width, height, what=f"the pixels of a {size} image")
-        self._index_parts = {}  # where each starts, and its length
-        for part in ("spans", "cells", "members"):
-            what = f"the index's {part} (is the image {size}?)"
-            count = cursor.count(what)
-            self._index_parts[part] = (cursor.skip("<u4", count, what=what), count)
-        span_count = self._index_parts["spans"][1]
-        cell_count = self._index_parts["cells"][1]
-        if cursor.remaining or span_count != 2 * cell_count:
-            raise ValueError(f"this is not the scene file of a {size} image")
-
+        self._path = os.fspath(path)
+        self._height = int(height)
+        self._width = int(width)
+        with binary.ReadingCursor(path) as cursor:
+            header = cursor.take(_HEADER, what="the header")
+            self._index_parts = self._find_index(cursor)
         self._dims = tuple(header["dims"].tolist())
-        self._origin = header["origin"]
+        self._origin = header["origin"].tolist()
         self._cell = float(header["cell"])
         check_dims(self._dims)
-        if not (all(map(math.isfinite, self._origin.tolist())) and 0 < self._cell < math.inf):
+        if not (all(map(math.isfinite, self._origin)) and 0 < self._cell < math.inf):
             raise ValueError("the index's origin or cell size is damaged")
+
+    def _find_index(self, cursor: binary.Cursor) -> dict[str, tuple[int, int]]:
+        """Where each of the index's arrays starts, and its length. `cursor` is at the pixels."""
+        size = f"{self._width}×{self._height}"
+        cursor.skip(_PIXEL, self._width, self._height, what=f"the pixels of a {size} image")
+        starts = {}
+        counts = {}
+        for part in ("spans", "cells", "members"):
+            what = f"the index's {part} (is the image {size}?)"
+            counts[part] = cursor.count(what)
+            starts[part] = cursor.skip("<u4", counts[part], what=what)
+        if cursor.remaining or counts["spans"] != 2 * counts["cells"]:
+            raise ValueError(f"this is not the scene file of a {size} image")
+        return {part: (starts[part], counts[part]) for part in starts}
 
     def pixels(self, rows: slice, columns: slice, color: bool) -> tuple[Array, Array | None]:
         """Of a window: uint16 millimetres [h, w], and if `color` uint8 RGB [h, w, 3]."""
         first, end, _ = columns.indices(self._width)
-        start = self._pixels + first * self._height * _PIXEL.itemsize
-        window = self._cursor.array_at(start, _PIXEL, end - first, self._height).T[rows]
+        start = _HEADER.itemsize + first * self._height * _PIXEL.itemsize
+        with binary.ReadingCursor(self._path) as cursor:
+            window = cursor.array_at(start, _PIXEL, end - first, self._height).T[rows]
         millimetres = window["depth"].copy("F")  # in the file's order, which is the quickest
         if not color:
             return millimetres, None
@@ -110,14 +115,9 @@ class Reader:
         return millimetres, rgb
 
     def index(self) -> CellIndex:
-        parts = {
-            part: self._cursor.array_at(start, "<u4", count)
-            for part, (start, count) in self._index_parts.items()
-        }
-        return CellIndex(self._dims, self._origin.copy(), self._cell, **parts)
-
-
-@contextmanager
-def opened(path: StrPath, height: int, width: int) -> Iterator[Reader]:
-    with closing(binary.ReadingCursor(path)) as cursor:
-        yield Reader(cursor, int(height), int(width))
+        with binary.ReadingCursor(self._path) as cursor:
+            parts = {
+                part: cursor.array_at(start, "<u4", count)
+                for part, (start, count) in self._index_parts.items()
+            }
+        return CellIndex(self._dims, np.array(self._origin, np.float32), self._cell, **parts)

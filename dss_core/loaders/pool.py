@@ -1,6 +1,7 @@
 """An endless shuffled stream of boxes, in which boxes of one scene come in short runs."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,16 @@ from dss_core import seeds
 from dss_core.arrays import Array
 
 
+class _Pass(NamedTuple):
+    identity: tuple[int, int]  # the seed, and the pass's number
+    runs: Array  # in their shuffled order
+    ends: Array  # the place in the pass where each of them ends
+    shuffled: dict[int, Array]  # the members of each scene that has come up so far
+
+
 class Pool:
     """Every pass gives each member once. A pass shuffles each scene's members, cuts them into
-    runs, and shuffles all runs; only the runs are ever held, so 20 million members are cheap.
+    runs, and shuffles all runs. That takes up to 10 bytes for each member.
 
     Args:
         counts: the members per scene.
@@ -32,7 +40,7 @@ class Pool:
         self._run = run
         self._name = name
         self._first_runs = np.r_[0, np.cumsum(-(-counts // run))]
-        self._last_pass: tuple[tuple[int, int], Array, Array] | None = None
+        self._last_pass: _Pass | None = None
 
     def take(self, seed: int, start: int, count: int) -> tuple[Array, Array]:
         """(scene, row within it) of `count` members, from place `start` in the stream."""
@@ -46,16 +54,26 @@ class Pool:
         scenes, rows = np.hstack(parts)
         return scenes, rows
 
-    def _order(self, seed: int, number: int) -> tuple[Array, Array]:
-        """A pass's runs, and the place in the pass where each ends."""
+    def _pass(self, seed: int, number: int) -> _Pass:
         known = self._last_pass
-        if known is None or known[0] != (seed, number):
-            lengths = np.full(self._first_runs[-1], self._run)
+        if known is None or known.identity != (seed, number):
+            dtype = np.int32 if self.size < 2**31 else np.int64
+            runs = np.arange(self._first_runs[-1], dtype=dtype)
+            seeds.generator(seed, self._name, number).shuffle(runs)
+            lengths = np.full(len(runs), self._run, dtype)
             short = self._counts % self._run > 0
             lengths[self._first_runs[1:][short] - 1] = self._counts[short] % self._run
-            runs = seeds.generator(seed, self._name, number).permutation(len(lengths))
-            known = self._last_pass = ((seed, number), runs, np.cumsum(lengths[runs]))
-        return known[1:]
+            ends = np.cumsum(lengths[runs], dtype=dtype)
+            known = self._last_pass = _Pass((seed, number), runs, ends, {})
+        return known
+
+    def _shuffled(self, current: _Pass, scene: int) -> Array:
+        if scene not in current.shuffled:
+            seed, number = current.identity
+            rng = seeds.generator(seed, self._name, number, scene)
+            members = rng.permutation(self._members(scene))
+            current.shuffled[scene] = members.astype(np.min_scalar_type(members.max()))
+        return current.shuffled[scene]
 
     def _locate(self, runs: Array) -> tuple[Array, Array]:
         """Each run's scene, and where it starts among that scene's shuffled members."""
@@ -63,20 +81,17 @@ class Pool:
         return scenes, (runs - self._first_runs[scenes]) * self._run
 
     def _within_pass(self, seed: int, number: int, place: int, count: int) -> Array:
-        runs, ends = self._order(seed, number)
-        first, last = np.searchsorted(ends, [place, place + count - 1], "right")
-        parts = []
-        shuffled = {}
-        scenes, offsets = self._locate(runs[first : last + 1])
-        for scene, offset in zip(scenes.tolist(), offsets.tolist(), strict=True):
-            if scene not in shuffled:
-                shuffled[scene] = seeds.generator(seed, self._name, number, scene).permutation(
-                    self._members(scene)
-                )
-            rows = shuffled[scene][offset : offset + self._run]
-            parts.append([np.full(len(rows), scene), rows])
-        skipped = place - (ends[first - 1] if first else 0)
-        return np.hstack(parts)[:, skipped : skipped + count]
+        current = self._pass(seed, number)
+        places = np.array([place, place + count - 1], current.ends.dtype)
+        first, last = np.searchsorted(current.ends, places, "right")
+        scenes, offsets = self._locate(current.runs[first : last + 1])
+        runs = [
+            self._shuffled(current, scene)[offset : offset + self._run]
+            for scene, offset in zip(scenes.tolist(), offsets.tolist(), strict=True)
+        ]
+        members = np.array([scenes.repeat([len(run) for run in runs]), np.concatenate(runs)])
+        skipped = place - (int(current.ends[first - 1]) if first else 0)
+        return members[:, skipped : skipped + count]
 
 
 def training_pools(

@@ -150,7 +150,7 @@ class Split(Reopened, ABC):
 
     @cached_property
     def _stored_scenes(self) -> dict[tuple[int, bool], StoredScene]:
-        """Those used so far, so that each one's camera is checked once. They hold no pixels."""
+        """Those used so far, so that each file and camera is checked once. They hold no pixels."""
         return {}
 
 
