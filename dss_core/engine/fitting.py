@@ -132,7 +132,7 @@ def _batches(items: list[Item]) -> Iterator[list[Item]]:
 
 
 def _measured(sample: Sample) -> _Measured:
-    points = sample.scene.points
+    points = sample.scene.points if sample.names else np.zeros((0, 3))
     points = points[:: len(points) // _TESTED_POINTS + 1]
     names = []
     extents = []

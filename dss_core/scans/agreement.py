@@ -1,5 +1,6 @@
 """Whether neighbouring frames put their surfaces in the same place, under some poses."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from dss_core.arrays import Array
 from dss_core.scans.glances import Glance
 
 _ANCHORS = 16  # frames, each of which is compared with some later ones
-_TOLERANCE = (0.03, 0.015)  # metres, and a share of depth
 _LEAST_OVERLAP = 0.025  # of the points, for the frames to say anything about each other
 _MOST_CONFLICT = 0.55
 _SOUND_CONFLICT = 0.3
@@ -81,32 +81,31 @@ class Neighbours:
 
 def _some_points(glance: Glance) -> Array:
     """[3, N], in the camera's frame."""
-    return glance.points()[:, ::2, ::2][:, glance.metres[::2, ::2] > 0]
+    points = glance.points()[:, ::2, ::2].reshape(3, -1)
+    return points.compress(points[2] > 0, axis=1)
 
 
 def _compare(points: Array, relative: Array, metres: Array, K: Array) -> Array:
     """How many points [3, N] another frame confirms and refutes, and N, given the [4, 4] to it."""
-    moved = relative[:3, :3] @ points + relative[:3, 3:]
-    u, v, depth = K @ moved[:, moved[2] > 0.05]
-    columns, rows = np.rint(u / depth), np.rint(v / depth)
-    height, width = metres.shape
-    inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
-    measured = metres[rows[inside].astype(int), columns[inside].astype(int)]
-    excess = (measured - depth[inside]) / (_TOLERANCE[0] + _TOLERANCE[1] * measured)
-    return np.array(
-        [np.sum((np.abs(excess) <= 1) & (measured > 0)), np.sum(excess > 1), points.shape[1]]
-    )
+    from dss_core.scans.agreement_kernels import compare  # Numba is slow to import
+
+    return compare(points, K @ relative[:3], metres)
 
 
 def misplaced(glances: list[Glance], poses: Array) -> list[int]:
     """The frames that do not fit between two neighbours which agree well with each other."""
 
+    @lru_cache(maxsize=4)
+    def unpacked(frame: int) -> tuple[Array, Array]:
+        return _some_points(glances[frame]), glances[frame].metres
+
     def between(first: int, second: int) -> Agreement:
         counts = np.zeros(3)
         for source, target in ((first, second), (second, first)):
             relative = np.linalg.inv(poses[target]) @ poses[source]
-            other = glances[target]
-            counts += _compare(_some_points(glances[source]), relative, other.metres, other.K)
+            points, _ = unpacked(source)
+            _, metres = unpacked(target)
+            counts += _compare(points, relative, metres, glances[target].K)
         return Agreement.of(counts)
 
     if len(glances) < 3:

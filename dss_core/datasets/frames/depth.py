@@ -39,7 +39,9 @@ def read_values(path: StrPath) -> Array:
             )
         check_image_size(*values.shape)
     missing = values == 65535 if values.dtype == np.uint16 else ~np.isfinite(values) | (values < 0)
-    return np.where(missing, 0, values).astype(np.float32)
+    result = values.astype(np.float32)
+    result[missing] = 0
+    return result
 
 
 def shape_of(path: StrPath) -> tuple[int, ...]:
