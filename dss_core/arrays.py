@@ -1,6 +1,7 @@
 """Lets functions take NumPy arrays or torch tensors, without importing torch."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 ArrayOrTensor = Any
+Allocate = Callable[[tuple[int, ...], DTypeLike], Array]  # such as np.zeros
 
 
 def is_tensor(value: object) -> bool:

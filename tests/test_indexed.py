@@ -126,6 +126,32 @@ def test_rpn_scenes_equal_the_loaders_rows(demo_run, augment):
     assert_same(collated, batch)
 
 
+def test_a_worker_makes_its_batch_in_shared_memory(demo_run):
+    def collate(items):
+        batch = default_collate(items)
+        large = ("volume", "regression_0")
+        assert all(items[0][key].is_shared() for key in large)
+        assert all(batch[key].data_ptr() == items[0][key].data_ptr() for key in large)
+        return batch
+
+    options = {"samples": 10**7, "grid": (40, 40, 40)}
+    (expected,) = RPNLoader(demo_run, "test", 2, **options)
+    dataset = RPNDataset(demo_run, "test", **options)
+    (batch,) = DataLoader(dataset, 2, num_workers=1, collate_fn=collate)
+    assert type(batch) is dict
+    assert_same(batch, expected)
+
+
+def test_items_that_were_changed_are_collated_as_they_are(demo_run):
+    dataset = ObjectDataset(demo_run)
+    items = dataset.__getitems__(range(8))
+    assert type(dataset[0]) is dict
+    for changed in (items[::-1], items[:7], [*items[:7], dataset[9]]):
+        assert_same(default_collate(changed), default_collate([dict(item) for item in changed]))
+    items[3]["volume"] = items[3]["volume"].transpose(1, 2)
+    assert torch.equal(default_collate(items)["volume"][3], items[3]["volume"])
+
+
 def test_rpn_outputs_are_saved_under_their_scenes_name(demo_run, tmp_path):
     dataset = RPNDataset(demo_run, "test", **SCENES)
     batch = default_collate([dataset[1]])

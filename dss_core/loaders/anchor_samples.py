@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from dss_core import boxes
-from dss_core.arrays import Array, ArrayOrTensor, to_numpy
+from dss_core.arrays import Allocate, Array, ArrayOrTensor, to_numpy
 from dss_core.errors import StrPath, reading
 from dss_core.formats import anchor_bin, columns, proposal_files
 from dss_core.formats.anchor_bin import AnchorTargets
@@ -104,6 +104,7 @@ class AnchorSamples(Reopened):
         rng_for: Callable[[int], np.random.Generator],
         workers: Workers,
         threads: int,
+        zeros: Allocate = np.zeros,
     ) -> Arrays:
         """The batch of the scenes `numbers` [B].
 
@@ -111,8 +112,9 @@ class AnchorSamples(Reopened):
             volumes: room for their B volumes.
             rng_for: from a scene's number, what its augmentation and negatives are drawn with.
             threads: that encode one scene.
+            zeros: makes the target maps.
         """
-        batch = self._dense.empty(len(numbers))
+        batch = self._dense.empty(len(numbers), zeros)
         angles = self._stored.room_angles[numbers]
 
         def fill(place: int) -> None:

@@ -10,8 +10,8 @@ import torch
 from torch.utils.data import Dataset
 
 from dss_core import seeds
-from dss_core.arrays import Array
-from dss_core.loaders.base import Arrays
+from dss_core.arrays import Allocate, Array
+from dss_core.loaders.collating import batch_zeros
 from dss_core.loaders.reopened import Reopened
 from dss_core.loaders.splits import Split
 
@@ -29,17 +29,17 @@ class IndexedDataset(Dataset[Item], Reopened, ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def _items(self, places: Array) -> list[Item]:
-        """The items at `places` [N], which are from 0 and in range."""
+    def _items(self, places: Array, zeros: Allocate) -> list[Item]:
+        """The items at `places` [N], which are from 0 and in range. `zeros` makes large arrays."""
 
     def __getitem__(self, index: SupportsIndex) -> Item:
-        return self._items(self._places([index]))[0]
+        return dict(self._items(self._places([index]), np.zeros)[0])
 
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[Item]:
         """Several items at once, which is how a `DataLoader` asks for a batch."""
         if type(self).__getitem__ is not IndexedDataset.__getitem__:  # a subclass changes its items
             return [self[index] for index in indices]
-        return self._items(self._places(indices))
+        return self._items(self._places(indices), batch_zeros)
 
     def _places(self, indices: Iterable[SupportsIndex]) -> Array:
         name = type(self).__name__
@@ -67,9 +67,3 @@ def fresh_generator(scene: int) -> np.random.Generator:
     """
     drawn = torch.randint(2**62, (), device="cpu")
     return seeds.generator(int(drawn), scene)
-
-
-def items_of(batch: Arrays) -> list[Item]:
-    """The rows of a batch whose arrays all have a row per item."""
-    columns = [torch.from_numpy(values).unbind() for values in batch.values()]
-    return [dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)]

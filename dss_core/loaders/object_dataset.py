@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from dss_core.arrays import Array
+from dss_core.arrays import Allocate, Array
 from dss_core.errors import StrPath
 from dss_core.formats.lists import BoxListOptions
 from dss_core.loaders.augment import Augment
 from dss_core.loaders.box_samples import BoxSamples
-from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator, items_of
+from dss_core.loaders.collating import items_of
+from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
@@ -115,7 +116,7 @@ class ObjectDataset(IndexedDataset):
             return np.flatnonzero(self._offered_labels(scene) != NO_LABEL)
         return np.arange(self._offered[scene])
 
-    def _items(self, places: Array) -> list[Item]:
+    def _items(self, places: Array, zeros: Allocate) -> list[Item]:
         scenes = np.searchsorted(self._starts, places, "right") - 1
         chosen = np.empty_like(places)
         for scene in np.unique(scenes):
@@ -123,7 +124,7 @@ class ObjectDataset(IndexedDataset):
             chosen[own] = self._rows_of(scene)[places[own] - self._starts[scene]]
 
         encoder = self._samples.encoder
-        volumes = np.empty((len(places), *encoder.shape), encoder.dtype)
+        volumes = zeros((len(places), *encoder.shape), encoder.dtype)
         rows, features = self._samples.fill(
             [volumes],
             scenes[None],

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dss_core.arrays import Array
+from dss_core.arrays import Allocate, Array
 from dss_core.errors import StrPath
 from dss_core.images import frames
 from dss_core.loaders.prefetch import Workers
@@ -56,12 +56,14 @@ class RegionSamples(Reopened):
     def _regions(self) -> list[Regions]:
         return self._split.regions()
 
-    def images(self, numbers: Array, workers: Workers) -> dict[str, Array]:
+    def images(
+        self, numbers: Array, workers: Workers, allocate: Allocate = np.empty
+    ) -> dict[str, Array]:
         """Of the scenes `numbers` [B]: "image", and if wanted "hha", float32 [B, 3, H, W]."""
         images = {}
         reads = []
         for kind, read in self._readers.items():
-            images[kind] = np.empty((len(numbers), 3, *self._image_size), np.float32)
+            images[kind] = allocate((len(numbers), 3, *self._image_size), np.float32)
             reads += [partial(read, n, out) for n, out in zip(numbers, images[kind], strict=True)]
         list(workers.map(operator.call, reads))
         return images

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import torch
-from torch.utils.data import default_collate
 
-from dss_core.arrays import Array
+from dss_core.arrays import Allocate, Array
 from dss_core.errors import StrPath
 from dss_core.images import frames
 from dss_core.loaders.base import Batch
-from dss_core.loaders.indexed import IndexedDataset, Item, items_of
+from dss_core.loaders.collating import collate_rows, items_of
+from dss_core.loaders.indexed import IndexedDataset, Item
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.region_samples import NO_REGIONS, RegionSamples, join_regions
 from dss_core.loaders.splits import open_split
@@ -66,9 +66,10 @@ class ROIDataset(IndexedDataset):
     def __len__(self) -> int:
         return len(self.scenes)
 
-    def _items(self, places: Array) -> list[Item]:
+    def _items(self, places: Array, zeros: Allocate) -> list[Item]:
         numbers = self.scenes[places]
-        items = items_of(self._samples.images(numbers, Workers()) | self._samples.facts(numbers))
+        images = self._samples.images(numbers, Workers(), zeros)
+        items = items_of(images | self._samples.facts(numbers))
         for item, number in zip(items, numbers, strict=True):
             item |= _tensors(self._samples.regions(number))
         return items
@@ -78,7 +79,7 @@ def collate_rois(items: Sequence[Item]) -> Batch:
     """Make a batch like `ROILoader`'s of `ROIDataset`'s items: a `DataLoader`'s `collate_fn`."""
     regions = [{name: item[name].numpy() for name in NO_REGIONS} for item in items]
     others = [{name: item[name] for name in item if name not in NO_REGIONS} for item in items]
-    return default_collate(others) | _tensors(join_regions(regions))
+    return collate_rows(others) | _tensors(join_regions(regions))
 
 
 def _tensors(arrays: dict[str, Array]) -> dict[str, torch.Tensor]:

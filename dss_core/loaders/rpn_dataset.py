@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-from dss_core.arrays import Array, ArrayOrTensor
+from dss_core.arrays import Allocate, Array, ArrayOrTensor
 from dss_core.errors import StrPath
 from dss_core.loaders.anchor_samples import AnchorSamples
 from dss_core.loaders.augment import Augment
 from dss_core.loaders.base import Batch
-from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator, items_of
+from dss_core.loaders.collating import items_of
+from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
@@ -83,12 +83,13 @@ class RPNDataset(IndexedDataset):
     def __len__(self) -> int:
         return len(self.scenes)
 
-    def _items(self, places: Array) -> list[Item]:
+    def _items(self, places: Array, zeros: Allocate) -> list[Item]:
         encoder = self._samples.encoder
-        volumes = np.empty((len(places), *encoder.shape), encoder.dtype)
+        volumes = zeros((len(places), *encoder.shape), encoder.dtype)
         numbers = self.scenes[places]
         threads = torch.get_num_threads()
-        return items_of(self._samples.batch(volumes, numbers, fresh_generator, Workers(), threads))
+        batch = self._samples.batch(volumes, numbers, fresh_generator, Workers(), threads, zeros)
+        return items_of(batch)
 
     def save_outputs(
         self,

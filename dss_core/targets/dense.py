@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dss_core.arrays import Array
+from dss_core.arrays import Allocate, Array
 from dss_core.formats.anchor_bin import AnchorTargets
 
 _SMALL = 0.064  # m³; the original's small anchors are up to 0.05, and its others from 0.0875
@@ -54,14 +54,14 @@ class DenseTargets:
     def count(self) -> int:
         return max(self.groups) + 1
 
-    def empty(self, scenes: int) -> dict[str, Array]:
+    def empty(self, scenes: int, zeros: Allocate = np.zeros) -> dict[str, Array]:
         """A batch of zeros: [scenes, channels, A, X, Y, Z] for each map and size group."""
         batch = {}
         for group in range(self.count):
             grid = (list(self.groups).count(group), *self.shape[1:])
             for name, channels in _CHANNELS.items():
-                batch[f"{name}_{group}"] = np.zeros((scenes, channels, *grid), np.float32)
-            batch[f"non_empty_{group}"] = np.zeros((scenes, 1, *grid), bool)
+                batch[f"{name}_{group}"] = zeros((scenes, channels, *grid), np.float32)
+            batch[f"non_empty_{group}"] = zeros((scenes, 1, *grid), bool)
         return batch
 
     def places(self, index: Array) -> list[tuple[Array, Array]]:
