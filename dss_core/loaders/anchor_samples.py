@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -27,6 +27,26 @@ from dss_core.targets.options import AnchorOptions
 from dss_core.targets.point_counts import PointCounts
 
 
+class AnchorSampleOptions(TypedDict, total=False):
+    """What a scene's sample holds. `AnchorSamples` has their defaults."""
+
+    groups: Sequence[int] | None
+    positive_overlap: Sequence[float] | None
+    negative_overlap: float
+    samples: int
+    pos_weight: float
+    neg_weight: float
+    regression_weights: Sequence[float]
+    encoding: str | int | None
+    grid: Sequence[int] | None
+    method: str | None
+    scale: float | None
+    dtype: Any
+    augment: Augment | None
+    anchor_root: StrPath | None
+    anchors: AnchorOptions | None
+
+
 class AnchorSamples(Reopened):
     """The scenes of a split, with their anchors. `RPNLoader` describes the options."""
 
@@ -34,21 +54,21 @@ class AnchorSamples(Reopened):
         self,
         split: Split,
         *,
-        groups: Sequence[int] | None,
-        positive_overlap: Sequence[float] | None,
-        negative_overlap: float,
-        samples: int,
-        pos_weight: float,
-        neg_weight: float,
-        regression_weights: Sequence[float],
-        encoding: str | int | None,
-        grid: Sequence[int] | None,
-        method: str | None,
-        scale: float | None,
-        dtype: Any,
-        augment: Augment | None,
-        anchor_root: StrPath | None,
-        anchors: AnchorOptions | None,
+        groups: Sequence[int] | None = None,
+        positive_overlap: Sequence[float] | None = None,
+        negative_overlap: float = 0.15,
+        samples: int = 256,
+        pos_weight: float = 1.0,
+        neg_weight: float = 1.0,
+        regression_weights: Sequence[float] = (1,) * 6,
+        encoding: str | int | None = None,
+        grid: Sequence[int] | None = None,
+        method: str | None = None,
+        scale: float | None = None,
+        dtype: Any = None,
+        augment: Augment | None = None,
+        anchor_root: StrPath | None = None,
+        anchors: AnchorOptions | None = None,
     ) -> None:
         self._split = split
         self._stored = split.anchors(anchor_root, anchors)

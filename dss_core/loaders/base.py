@@ -7,7 +7,7 @@ restart can change the stream.
 import inspect
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from multiprocessing.context import get_spawning_popen
@@ -44,6 +44,13 @@ class StreamOptions(TypedDict, total=False):
     world_size: int
 
 
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A loader's `StreamOptions`, and its other options."""
+    stream = {name: options[name] for name in StreamOptions.__optional_keys__ & options.keys()}
+    others = {name: value for name, value in options.items() if name not in stream}
+    return stream, others
+
+
 def check_counts(least: int, **counts: int | None) -> None:
     for name, count in counts.items():
         if count is not None and not (isinstance(count, int | np.integer) and count >= least):
@@ -74,9 +81,10 @@ class Loader(IterableDataset, ABC):
         """Keep the arguments for pickling, with paths that `latest` and chdir cannot move."""
         loader = super().__new__(cls)
         bound = inspect.signature(cls.__init__).bind(loader, *arguments, **keywords)
-        for name in _PATH_ARGUMENTS:
-            if isinstance(bound.arguments.get(name), str | PathLike):
-                bound.arguments[name] = pinned(bound.arguments[name])
+        for given in (bound.arguments, bound.arguments.get("options", {})):
+            for name in _PATH_ARGUMENTS:
+                if isinstance(given.get(name), str | PathLike):
+                    given[name] = pinned(given[name])
         loader._arguments = (bound.args[1:], bound.kwargs)
         return loader
 

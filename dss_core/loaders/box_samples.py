@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -24,6 +25,24 @@ from dss_core.tsdf.crops import Crop, Images, needs_index
 _FEATURE_FILES = {"image": "fc7_", "hha": "da_fc7_"}
 
 
+class BoxOptions(TypedDict, total=False):
+    """What a box's sample holds. `BoxSamples` has their defaults."""
+
+    encoding: str | int | None
+    grid: Sequence[int] | None
+    padding: float | None
+    method: str | None
+    scale: float | None
+    dtype: Any
+    regression_weights: Sequence[float]
+    regression2d: Literal["tight", "full"]
+    features: StrPath | None
+    feature_kinds: Sequence[Literal["image", "hha"]]
+    augment: Augment | None
+    list_options: BoxListOptions
+    classes: int | None
+
+
 class BoxSamples(Reopened):
     """The boxes of a split. `ObjectLoader` describes the options."""
 
@@ -31,19 +50,19 @@ class BoxSamples(Reopened):
         self,
         split: Split,
         *,
-        encoding: str | int | None,
-        grid: Sequence[int] | None,
-        padding: float | None,
-        method: str | None,
-        scale: float | None,
-        dtype: Any,
-        regression_weights: Sequence[float],
-        regression2d: str,
-        features: StrPath | None,
-        feature_kinds: Sequence[str],
-        augment: Augment | None,
-        list_options: BoxListOptions,
-        classes: int | None,
+        encoding: str | int | None = None,
+        grid: Sequence[int] | None = None,
+        padding: float | None = None,
+        method: str | None = None,
+        scale: float | None = None,
+        dtype: Any = None,
+        regression_weights: Sequence[float] = (1,) * 6,
+        regression2d: Literal["tight", "full"] = "tight",
+        features: StrPath | None = None,
+        feature_kinds: Sequence[Literal["image", "hha"]] = ("image", "hha"),
+        augment: Augment | None = None,
+        list_options: BoxListOptions = BoxListOptions(),  # noqa: B008
+        classes: int | None = None,
     ) -> None:
         if regression2d not in ("tight", "full") or not set(feature_kinds) <= set(_FEATURE_FILES):
             raise ValueError("regression2d is tight or full, and feature_kinds are image and hha")
@@ -61,7 +80,9 @@ class BoxSamples(Reopened):
         self.padding = split.volumes.padding if padding is None else padding
         self._weights = check_weights(regression_weights)
         self._full_2d = regression2d == "full"
-        self._features = {kind: pinned(features) for kind in feature_kinds} if features else {}
+        self._features: dict[str, Path] = {}  # the folder of each kind
+        if features:
+            self._features = {kind: pinned(features) for kind in feature_kinds}
         self._augment = augment
         if augment:
             run = split.run_for("augment")

@@ -1,17 +1,14 @@
 """Boxes by index, for the object recognition network."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Unpack
 
 import numpy as np
 import torch
 
 from dss_core.arrays import Allocate, Array
 from dss_core.errors import StrPath
-from dss_core.formats.lists import BoxListOptions
-from dss_core.loaders.augment import Augment
-from dss_core.loaders.box_samples import BoxSamples
+from dss_core.loaders.box_samples import BoxOptions, BoxSamples
 from dss_core.loaders.collating import items_of
 from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator
 from dss_core.loaders.prefetch import Workers
@@ -46,38 +43,11 @@ class ObjectDataset(IndexedDataset):
         *,
         training: bool | None = None,
         every_row: bool = False,
-        encoding: str | int | None = None,
-        grid: Sequence[int] | None = None,
-        padding: float | None = None,
-        method: str | None = None,
-        scale: float | None = None,
-        dtype: Any = None,
-        regression_weights: Sequence[float] = (1,) * 6,
-        regression2d: Literal["tight", "full"] = "tight",
-        features: StrPath | None = None,
-        feature_kinds: Sequence[Literal["image", "hha"]] = ("image", "hha"),
-        augment: Augment | None = None,
         data_root: StrPath | None = None,
-        list_options: BoxListOptions = BoxListOptions(),  # noqa: B008
-        classes: int | None = None,
+        **options: Unpack[BoxOptions],
     ) -> None:
         data = open_split(source, split, data_root)
-        self._samples = BoxSamples(
-            data,
-            encoding=encoding,
-            grid=grid,
-            padding=padding,
-            method=method,
-            scale=scale,
-            dtype=dtype,
-            regression_weights=regression_weights,
-            regression2d=regression2d,
-            features=features,
-            feature_kinds=feature_kinds,
-            augment=augment,
-            list_options=list_options,
-            classes=classes,
-        )
+        self._samples = BoxSamples(data, **options)
         super().__init__(data, training)
         self.classes = self._samples.classes
         if self.training:

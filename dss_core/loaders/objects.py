@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from dss_core.arrays import Array
 from dss_core.errors import StrPath
-from dss_core.formats.lists import BoxListOptions
-from dss_core.loaders.augment import Augment
-from dss_core.loaders.base import Arrays, Loader, StreamOptions, check_counts
-from dss_core.loaders.box_samples import BoxSamples
+from dss_core.loaders.base import Arrays, Loader, StreamOptions, check_counts, split_options
+from dss_core.loaders.box_samples import BoxOptions, BoxSamples
 from dss_core.loaders.memory import Recycler
 from dss_core.loaders.pool import training_pools
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.splits import LOADED, open_split
 from dss_core.loaders.synthetic import SyntheticLoader
 from dss_core.runs import Run
+
+
+class ObjectLoaderOptions(BoxOptions, StreamOptions, total=False):
+    """What a sample holds, and how batches are made."""
 
 
 class ObjectLoader(Loader):
@@ -61,46 +63,19 @@ class ObjectLoader(Loader):
         batch_size: int | None = None,
         batches: int | None = None,
         reuse: int = 12,
-        encoding: str | int | None = None,
-        grid: Sequence[int] | None = None,
-        padding: float | None = None,
-        method: str | None = None,
-        scale: float | None = None,
-        dtype: Any = None,
-        regression_weights: Sequence[float] = (1,) * 6,
-        regression2d: Literal["tight", "full"] = "tight",
-        features: StrPath | None = None,
-        feature_kinds: Sequence[Literal["image", "hha"]] = ("image", "hha"),
-        augment: Augment | None = None,
         synthetic: SyntheticLoader | None = None,
         synthetic_share: float = 0.25,
         data_root: StrPath | None = None,
-        list_options: BoxListOptions = BoxListOptions(),  # noqa: B008
-        classes: int | None = None,
-        **stream: Unpack[StreamOptions],
+        **options: Unpack[ObjectLoaderOptions],
     ) -> None:
-        super().__init__(**{"prefetch": 2 if reuse == 1 else 1, **stream})  # type: ignore[arg-type]
+        stream, sample = split_options(options)
+        super().__init__(**{"prefetch": 2 if reuse == 1 else 1, **stream})
         check_counts(0, negatives=negatives, positives=positives, per_class=per_class)
         check_counts(
             1, batch_size=batch_size, batches=batches, reuse=reuse, batch=negatives + positives
         )
         data = open_split(source, split, data_root)
-        self._samples = BoxSamples(
-            data,
-            encoding=encoding,
-            grid=grid,
-            padding=padding,
-            method=method,
-            scale=scale,
-            dtype=dtype,
-            regression_weights=regression_weights,
-            regression2d=regression2d,
-            features=features,
-            feature_kinds=feature_kinds,
-            augment=augment,
-            list_options=list_options,
-            classes=classes,
-        )
+        self._samples = BoxSamples(data, **sample)
         self.training = data.is_training(training)
         self._origin = f"{data.origin}, training={self.training}"
         self.scene_names = data.scene_names
@@ -111,7 +86,7 @@ class ObjectLoader(Loader):
         self._synthetic = synthetic
         self._synthetic_count = 0
         if synthetic is not None:
-            if features or not self.training or not 0 < synthetic_share < 1:
+            if options.get("features") or not self.training or not 0 < synthetic_share < 1:
                 raise ValueError(
                     "synthetic needs training, no features, and a share between 0 and 1"
                 )

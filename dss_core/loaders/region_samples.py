@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -22,6 +23,18 @@ NO_REGIONS = {
 }
 
 
+class RegionOptions(TypedDict, total=False):
+    """What an image's sample holds. `RegionSamples` has their defaults."""
+
+    every_row: bool
+    box: Literal["tight", "full"]
+    order: Literal["roi_align", "dss2016"] | None
+    rois_per_image: int | None
+    image_size: tuple[int, int]
+    hha: bool
+    hha_root: StrPath | None
+
+
 class RegionSamples(Reopened):
     """The scenes of a split, with their regions. `ROILoader` describes the options."""
 
@@ -30,13 +43,13 @@ class RegionSamples(Reopened):
         split: Split,
         *,
         training: bool | None,
-        every_row: bool,
-        box: str,
-        order: str | None,
-        rois_per_image: int | None,
-        image_size: tuple[int, int],
-        hha: bool,
-        hha_root: StrPath | None,
+        every_row: bool = False,
+        box: Literal["tight", "full"] = "tight",
+        order: Literal["roi_align", "dss2016"] | None = None,
+        rois_per_image: int | None = None,
+        image_size: tuple[int, int] = frames.SIZE,
+        hha: bool = True,
+        hha_root: StrPath | None = None,
     ) -> None:
         self._split = split
         self._counts = np.array([len(regions.labels) for regions in self._regions])

@@ -1,16 +1,19 @@
 """Whole colour and HHA images with their regions, for the 2D stream."""
 
 from collections.abc import Sequence
-from typing import Literal, Unpack
+from typing import Unpack
 
 from dss_core.errors import StrPath
-from dss_core.images import frames
-from dss_core.loaders.base import Arrays, StreamOptions
+from dss_core.loaders.base import Arrays, StreamOptions, split_options
 from dss_core.loaders.prefetch import Workers
-from dss_core.loaders.region_samples import RegionSamples, join_regions
+from dss_core.loaders.region_samples import RegionOptions, RegionSamples, join_regions
 from dss_core.loaders.scenes import SceneLoader
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
+
+
+class ROILoaderOptions(RegionOptions, StreamOptions, total=False):
+    """What a sample holds, and how batches are made."""
 
 
 class ROILoader(SceneLoader):
@@ -41,28 +44,12 @@ class ROILoader(SceneLoader):
         batch_size: int = 1,
         *,
         training: bool | None = None,
-        every_row: bool = False,
-        box: Literal["tight", "full"] = "tight",
-        order: Literal["roi_align", "dss2016"] | None = None,
-        rois_per_image: int | None = None,
-        image_size: tuple[int, int] = frames.SIZE,
-        hha: bool = True,
         data_root: StrPath | None = None,
-        hha_root: StrPath | None = None,
-        **stream: Unpack[StreamOptions],
+        **options: Unpack[ROILoaderOptions],
     ) -> None:
+        stream, sample = split_options(options)
         data = open_split(source, split, data_root)
-        self._samples = RegionSamples(
-            data,
-            training=training,
-            every_row=every_row,
-            box=box,
-            order=order,
-            rois_per_image=rois_per_image,
-            image_size=image_size,
-            hha=hha,
-            hha_root=hha_root,
-        )
+        self._samples = RegionSamples(data, training=training, **sample)
         super().__init__(data, batch_size, training, **stream)
 
     def _make(self, epoch: int, steps: Sequence[int], workers: Workers) -> list[Arrays]:

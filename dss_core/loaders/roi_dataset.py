@@ -1,18 +1,17 @@
 """Images with their regions by index, for the 2D stream."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Unpack
 
 import torch
 
 from dss_core.arrays import Allocate, Array
 from dss_core.errors import StrPath
-from dss_core.images import frames
 from dss_core.loaders.base import Batch
 from dss_core.loaders.collating import collate_rows, items_of
 from dss_core.loaders.indexed import IndexedDataset, Item
 from dss_core.loaders.prefetch import Workers
-from dss_core.loaders.region_samples import NO_REGIONS, RegionSamples, join_regions
+from dss_core.loaders.region_samples import NO_REGIONS, RegionOptions, RegionSamples, join_regions
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
 
@@ -39,27 +38,11 @@ class ROIDataset(IndexedDataset):
         split: str = "train",
         *,
         training: bool | None = None,
-        every_row: bool = False,
-        box: Literal["tight", "full"] = "tight",
-        order: Literal["roi_align", "dss2016"] | None = None,
-        rois_per_image: int | None = None,
-        image_size: tuple[int, int] = frames.SIZE,
-        hha: bool = True,
         data_root: StrPath | None = None,
-        hha_root: StrPath | None = None,
+        **options: Unpack[RegionOptions],
     ) -> None:
         data = open_split(source, split, data_root)
-        self._samples = RegionSamples(
-            data,
-            training=training,
-            every_row=every_row,
-            box=box,
-            order=order,
-            rois_per_image=rois_per_image,
-            image_size=image_size,
-            hha=hha,
-            hha_root=hha_root,
-        )
+        self._samples = RegionSamples(data, training=training, **options)
         super().__init__(data, training)
         self.scenes = data.usable(self.training)
 

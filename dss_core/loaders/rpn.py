@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 from dss_core.arrays import ArrayOrTensor
 from dss_core.errors import StrPath
-from dss_core.loaders.anchor_samples import AnchorSamples
-from dss_core.loaders.augment import Augment
-from dss_core.loaders.base import Arrays, Batch, StreamOptions
+from dss_core.loaders.anchor_samples import AnchorSampleOptions, AnchorSamples
+from dss_core.loaders.base import Arrays, Batch, StreamOptions, split_options
 from dss_core.loaders.memory import Recycler
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.scenes import SceneLoader
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
-from dss_core.targets.options import AnchorOptions
+
+
+class RPNLoaderOptions(AnchorSampleOptions, StreamOptions, total=False):
+    """What a sample holds, and how batches are made."""
 
 
 class RPNLoader(SceneLoader):
@@ -47,43 +49,12 @@ class RPNLoader(SceneLoader):
         batch_size: int = 1,
         *,
         training: bool | None = None,
-        groups: Sequence[int] | None = None,
-        positive_overlap: Sequence[float] | None = None,
-        negative_overlap: float = 0.15,
-        samples: int = 256,
-        pos_weight: float = 1.0,
-        neg_weight: float = 1.0,
-        regression_weights: Sequence[float] = (1,) * 6,
-        encoding: str | int | None = None,
-        grid: Sequence[int] | None = None,
-        method: str | None = None,
-        scale: float | None = None,
-        dtype: Any = None,
-        augment: Augment | None = None,
         data_root: StrPath | None = None,
-        anchor_root: StrPath | None = None,
-        anchors: AnchorOptions | None = None,
-        **stream: Unpack[StreamOptions],
+        **options: Unpack[RPNLoaderOptions],
     ) -> None:
+        stream, sample = split_options(options)
         data = open_split(source, split, data_root)
-        self._samples = AnchorSamples(
-            data,
-            groups=groups,
-            positive_overlap=positive_overlap,
-            negative_overlap=negative_overlap,
-            samples=samples,
-            pos_weight=pos_weight,
-            neg_weight=neg_weight,
-            regression_weights=regression_weights,
-            encoding=encoding,
-            grid=grid,
-            method=method,
-            scale=scale,
-            dtype=dtype,
-            augment=augment,
-            anchor_root=anchor_root,
-            anchors=anchors,
-        )
+        self._samples = AnchorSamples(data, **sample)
         super().__init__(data, batch_size, training, **stream)
         self.anchors = self._samples.anchors
         self.groups = self._samples.groups

@@ -1,21 +1,19 @@
 """Scenes by index, for the region proposal network."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Unpack
 
 import torch
 
 from dss_core.arrays import Allocate, Array, ArrayOrTensor
 from dss_core.errors import StrPath
-from dss_core.loaders.anchor_samples import AnchorSamples
-from dss_core.loaders.augment import Augment
+from dss_core.loaders.anchor_samples import AnchorSampleOptions, AnchorSamples
 from dss_core.loaders.base import Batch
 from dss_core.loaders.collating import items_of
 from dss_core.loaders.indexed import IndexedDataset, Item, fresh_generator
 from dss_core.loaders.prefetch import Workers
 from dss_core.loaders.splits import open_split
 from dss_core.runs import Run
-from dss_core.targets.options import AnchorOptions
 
 
 class RPNDataset(IndexedDataset):
@@ -39,42 +37,11 @@ class RPNDataset(IndexedDataset):
         split: str = "train",
         *,
         training: bool | None = None,
-        groups: Sequence[int] | None = None,
-        positive_overlap: Sequence[float] | None = None,
-        negative_overlap: float = 0.15,
-        samples: int = 256,
-        pos_weight: float = 1.0,
-        neg_weight: float = 1.0,
-        regression_weights: Sequence[float] = (1,) * 6,
-        encoding: str | int | None = None,
-        grid: Sequence[int] | None = None,
-        method: str | None = None,
-        scale: float | None = None,
-        dtype: Any = None,
-        augment: Augment | None = None,
         data_root: StrPath | None = None,
-        anchor_root: StrPath | None = None,
-        anchors: AnchorOptions | None = None,
+        **options: Unpack[AnchorSampleOptions],
     ) -> None:
         data = open_split(source, split, data_root)
-        self._samples = AnchorSamples(
-            data,
-            groups=groups,
-            positive_overlap=positive_overlap,
-            negative_overlap=negative_overlap,
-            samples=samples,
-            pos_weight=pos_weight,
-            neg_weight=neg_weight,
-            regression_weights=regression_weights,
-            encoding=encoding,
-            grid=grid,
-            method=method,
-            scale=scale,
-            dtype=dtype,
-            augment=augment,
-            anchor_root=anchor_root,
-            anchors=anchors,
-        )
+        self._samples = AnchorSamples(data, **options)
         super().__init__(data, training)
         self.scenes = data.usable(self.training)
         self.anchors = self._samples.anchors
