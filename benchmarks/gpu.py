@@ -1,7 +1,7 @@
 """Build the extension, check it and time it on a GPU.
 
     python benchmarks/gpu.py [--run out/latest] [build] [check] [sanitize] [time]
-        [loaders] [stage] [profile]
+        [batch] [loaders] [stage] [profile]
 
 Needs NumPy, torch, nvcc, scikit-build-core and nanobind; compute-sanitizer and ncu for their
 steps. Without steps it does all but `profile`. `--run` takes scenes from a finished run instead
@@ -137,6 +137,59 @@ def time_all(run):
     )
 
 
+def training_batch(run, size=384):
+    """One box from each of 384 scene files, as `ObjectLoader` encodes a batch."""
+    import tempfile
+
+    import torch
+    from generated import boxes_on_surfaces
+    from gpu_checks import device_events
+
+    from dss_core import tsdf
+    from dss_core.scene import StoredScene
+    from dss_core.tsdf import _native, devices
+
+    scenes = [scene.as_stored() for scene in load_scenes(run)]
+    scene_index = np.arange(size) % len(scenes)
+    choices = np.array([boxes_on_surfaces(scene, size, (0.4, 1.0)) for scene in scenes])
+    boxes = choices[scene_index, np.arange(size)]
+    encoder = tsdf.Encoder()
+    with tempfile.TemporaryDirectory() as folder:
+        files = []
+        for number, scene in enumerate(scenes):
+            path = Path(folder, f"{number}.bin")
+            scene.save(path)
+            files.append(StoredScene(path, scene.K, scene.R, *scene.depth.shape, color=False))
+
+        def read():
+            return [encoder.crop(files[i], boxes[[n]]) for n, i in enumerate(scene_index)]
+
+        reading = common.seconds(read)
+        crops = read()
+
+    def encode():
+        return encoder.encode_crops(
+            crops, boxes, np.arange(size), "cuda", devices.default_threads()
+        )
+
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    volumes = encode()
+    memory = torch.cuda.max_memory_allocated() - before
+    expected = tsdf.encode_batch(tsdf.prepare(scenes), boxes, scene_index)
+    assert volumes.cpu().numpy().tobytes() == expected.tobytes()
+
+    events = device_events(encode)
+    header(f"A training batch of {size} scenes, with the CPU's bytes", "")
+    row("Reading the windows from their files, one thread", ms(reading))
+    row("Packing, uploading, preparing and encoding", ms(gpu_seconds(encode)))
+    for name, kind in (("upload", "Memcpy"), ("preparing", "run_step"), ("encoding", "encode_col")):
+        times = [event.time_range.elapsed_us() / 1e6 for event in events if kind in event.name]
+        row(f"Of that on the GPU: {name}, {len(times)}×", ms(sum(times)))
+    row("Uploaded", f"{_native.packed_bytes(crops) / 1e6:,.0f} MB")
+    row("GPU memory, with the volumes", f"{memory / 1e6:,.0f} MB")
+
+
 def loaders(run):
     """Each loader's batches on the GPU against the CPU's, and both rates."""
     import itertools
@@ -199,6 +252,7 @@ STEPS = {
     "check": check,
     "sanitize": sanitize,
     "time": time_all,
+    "batch": training_batch,
     "loaders": loaders,
     "stage": stage,
     "profile": profile,

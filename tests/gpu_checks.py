@@ -69,16 +69,38 @@ def check_a_batch_is_one_launch_without_waiting():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert torch.equal(volumes.cpu(), expected)
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        tsdf.encode_batch(prepared, boxes, index)
-        torch.cuda.synchronize()
-    assert sum(event.device_type.name == "CUDA" for event in profile.events()) == 1
+    assert len(device_events(lambda: tsdf.encode_batch(prepared, boxes, index))) == 1
 
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):  # capture fails on any synchronisation
         captured = tsdf.encode_batch(prepared, boxes, index)
     graph.replay()
     assert torch.equal(captured.cpu(), expected)
+
+
+def device_events(function):
+    """The copies and kernels that a call runs on the GPU."""
+    torch.cuda.synchronize()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        function()
+        torch.cuda.synchronize()
+    return [event for event in profile.events() if event.device_type.name == "CUDA"]
+
+
+def check_a_training_batch_is_one_upload_and_a_launch_per_step():
+    rooms = [block_room(100 + 30 * i, 140 + 20 * i, seed=i)[0] for i in range(3)]
+    boxes = boxes_on_surfaces(rooms[0], 384, (0.1, 1))
+    encoder = tsdf.Encoder((8, 8, 8), "directional_color")
+    crops = [encoder.crop(rooms[n % 3], boxes[[n]]) for n in range(384)]
+    expected = tsdf.encode_batch(tsdf.prepare(rooms), boxes, np.arange(384) % 3, (8, 8, 8), 102)
+
+    def encode():
+        return encoder.encode_crops(crops, boxes, np.arange(384), "cuda")
+
+    assert encode().cpu().numpy().tobytes() == expected.tobytes()
+    names = [event.name for event in device_events(encode)]
+    counts = [sum(kind in name for name in names) for kind in ("Memcpy", "run_step", "encode_col")]
+    assert counts == [1, 6, 1] and len(names) == 8, names
 
 
 def check_a_side_stream_is_followed():
