@@ -18,7 +18,7 @@ from workflows import ROOT, call
 from dss_core import tsdf
 from dss_core.engine import device as choice
 from dss_core.errors import Refusal
-from dss_core.loaders import Augment, ImageLoader, ObjectLoader, prefetch
+from dss_core.loaders import Augment, ImageLoader, ObjectLoader, box_samples, prefetch
 from dss_core.tsdf import _native, probe
 
 NO_KERNEL = "CUDA: no kernel image is available for execution on the device"
@@ -80,6 +80,15 @@ def test_a_batchs_volumes_take_one_upload_and_one_launch(
     assert len(batch["scene"].unique()) > 3
     assert (gpu.preparations, gpu.launches) == (1, 1)
     assert len(gpu.uploads) == len(batch)  # one for each tensor
+    assert digest([batch]) == digest(ObjectLoader(demo_run, **options))
+
+
+def test_scenes_that_would_take_too_much_memory_go_in_turns(demo_run, gpu, monkeypatch):
+    monkeypatch.setattr(probe, "problem", lambda device: None)
+    monkeypatch.setattr(box_samples, "GPU_BYTES", 1)
+    options = {"batch_size": 24, "batches": 1, "reuse": 1, "grid": (8, 8, 8)}
+    (batch,) = ObjectLoader(demo_run, device="cuda", **options)
+    assert gpu.launches == len(batch["scene"].unique())
     assert digest([batch]) == digest(ObjectLoader(demo_run, **options))
 
 

@@ -1,14 +1,15 @@
 """Makes the volumes and targets of chosen boxes, for `ObjectLoader` and `ObjectDataset`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import numpy as np
+import torch
 
 from dss_core import boxes
-from dss_core.arrays import Array, ArrayOrTensor
+from dss_core.arrays import Array, ArrayOrTensor, is_tensor
 from dss_core.boxes.algebra import check_boxes
 from dss_core.errors import DataError, StrPath
 from dss_core.formats import tensor
@@ -21,6 +22,9 @@ from dss_core.loaders.reopened import Reopened
 from dss_core.loaders.splits import Boxes, RunSplit, Split, pinned
 from dss_core.targets.tables import NO_LABEL
 from dss_core.tsdf.crops import Crop, Images, needs_index
+
+# The most that the scenes of one launch may take on a GPU. Those of a default batch take 1 GB.
+GPU_BYTES = 3 * 2**29
 
 _FEATURE_FILES = {"image": "fc7_", "hha": "da_fc7_"}
 
@@ -120,7 +124,7 @@ class BoxSamples(Reopened):
             volumes: per batch, room for at least B volumes.
             scenes, chosen: [G, B], each box's scene and its row in that scene.
             rng_for: from a scene's number, what its augmentation is drawn with.
-            threads: that encode one scene on the CPU.
+            threads: that encode one scene, or for a GPU pack an upload.
 
         Returns:
             The boxes' rows [G, B] of `LOADED`, and their features [G, B, D] by name.
@@ -141,22 +145,23 @@ class BoxSamples(Reopened):
             scene = self._open(int(numbers[i]), moves[i] if moves else None)
             return self.encoder.crop(scene, padded[scene_index == i])
 
-        def encode_on_cpu(i: int) -> None:
-            """A scene at a time, so that each is used while it is in the cache."""
-            places = np.flatnonzero(scene_index == i)
-            own = padded[places]
+        def encode(first: int, crops: list[Crop]) -> None:
+            """The boxes of the scenes from numbers[first] on, of which these are the crops."""
+            places = np.flatnonzero((scene_index >= first) & (scene_index < first + len(crops)))
+            is_one_batch = len(volumes) == 1 and len(places) == len(padded)
+            out = volumes[0][: len(places)] if is_one_batch else None
+            crop_index = scene_index[places] - first
             encoded = self.encoder.encode_crops(
-                [crop(i)], own, np.zeros_like(places), None, threads
+                crops, padded[places], crop_index, workers.gpu, threads, out
             )
-            for place, volume in zip(places.tolist(), encoded, strict=True):
-                batch, slot = divmod(place, shape[1])
-                volumes[batch][slot] = volume
+            if out is None:
+                _scatter(encoded, volumes, [divmod(place, shape[1]) for place in places.tolist()])
 
-        if workers.gpu is None:
-            list(workers.map(encode_on_cpu, range(len(numbers))))
-        elif len(numbers):
-            crops = list(workers.map(crop, range(len(numbers))))
-            self._encode_on_gpu(volumes, crops, padded, scene_index, workers)
+        if workers.gpu:
+            for first, crops in _launches(workers.map(crop, range(len(numbers)))):
+                encode(first, crops)
+        else:  # a scene at a time, so that each is used while it is in the cache
+            list(workers.map(lambda i: encode(i, [crop(i)]), range(len(numbers))))
         features = self._read_features(scenes, chosen, workers)
         by_batch = {name: values.reshape(*shape, -1) for name, values in features.items()}
         return rows.reshape(shape), by_batch
@@ -168,24 +173,6 @@ class BoxSamples(Reopened):
         if needs_index(self.encoder.method, self.encoder.encoding):
             return move.scene(scene, self._trim_index)
         return MovedImages(scene, move)
-
-    def _encode_on_gpu(
-        self,
-        volumes: list[ArrayOrTensor],
-        crops: list[Crop],
-        padded: Array,
-        crop_index: Array,
-        workers: Workers,
-    ) -> None:
-        """Fill the first B `volumes` of each of G batches from boxes [G·B, 15], in one launch."""
-        size = len(padded) // len(volumes)
-        out = volumes[0][:size] if len(volumes) == 1 else None
-        encoded = self.encoder.encode_crops(
-            crops, padded, crop_index, workers.gpu, workers.count, out
-        )
-        if out is None:
-            for batch, part in zip(volumes, encoded.split(size), strict=True):
-                batch[:size] = part
 
     def targets(self, rows: Array, scenes: Array, chosen: Array) -> Arrays:
         """All of a batch but its volumes and features, from its rows [B] of `LOADED`.
@@ -219,3 +206,32 @@ class BoxSamples(Reopened):
             raise DataError(path, f"it has {len(values)} rows for the scene's {count} boxes")
         own = chosen[scenes == number]
         return values[own].reshape(len(own), -1)
+
+
+def _launches(crops: Iterable[Crop]) -> Iterator[tuple[int, list[Crop]]]:
+    """Runs of crops that fit a GPU together, each with the number of its first."""
+    first = 0
+    run: list[Crop] = []
+    size = 0
+    for crop in crops:
+        if run and size + 4 * crop.words > GPU_BYTES:
+            yield first, run
+            first += len(run)
+            run = []
+            size = 0
+        run.append(crop)
+        size += 4 * crop.words
+    if run:
+        yield first, run
+
+
+def _scatter(
+    volumes: ArrayOrTensor, batches: list[ArrayOrTensor], places: list[tuple[int, int]]
+) -> None:
+    """Put each of `volumes` in its place, which is a batch's number and a slot in it."""
+    targets = [batches[number][slot] for number, slot in places]
+    if is_tensor(volumes):
+        torch._foreach_copy_(targets, volumes.unbind())  # one launch
+    else:
+        for target, volume in zip(targets, volumes, strict=True):
+            target[...] = volume

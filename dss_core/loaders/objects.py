@@ -149,7 +149,8 @@ class ObjectLoader(Loader):
         size = scenes.shape[1] + self._synthetic_count
         volumes = [self._memory.volumes(self._samples.encoder, size, workers.gpu) for _ in steps]
         rng_for = partial(self._rng, epoch, steps[0] // self._group, self.rank)
-        threads = max(workers.count // max(len(np.unique(scenes)), 1), 1)
+        calls_at_once = 1 if workers.gpu else max(len(np.unique(scenes)), 1)
+        threads = max(workers.count // calls_at_once, 1)
         rows, features = self._samples.fill(volumes, scenes, chosen, rng_for, workers, threads)
         if self._synthetic_count:
             rows = np.hstack([rows, self._render_views(epoch, steps, workers, volumes)])

@@ -16,6 +16,9 @@ from dss_core.tsdf.crops import Crop, Images
 from dss_core.tsdf.prepared import PreparedScenes, encode_batch, prepare
 
 _ROW_WORDS = 256  # crops are prepared end to end, each from the start of a row of this size
+_ROW_STEP = (
+    2**18
+)  # 256 MB; torch would keep a new block of a GPU for each larger size that it meets
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Encoder:
         """
         sizes = [math.ceil(crop.words / _ROW_WORDS) for crop in cropped]
         *rows, row_count = itertools.accumulate(sizes, initial=0)
+        if row_count > _ROW_STEP and not devices.is_cpu(device):
+            row_count = math.ceil(row_count / _ROW_STEP) * _ROW_STEP
         data = devices.empty((row_count, _ROW_WORDS), "int32", device)
         box_rows = np.array(rows, np.int64)[crop_index]
         boxes, box_rows = devices.prepare(data, cropped, rows, threads, (boxes, box_rows))
