@@ -12,6 +12,7 @@ from dss_core.datasets.sunrgbd import v2
 from dss_core.engine.request import Request
 from dss_core.engine.schedule import Schedule, Scheduled, size_text
 from dss_core.errors import Failure
+from dss_core.formats.text import count_of
 from dss_core.pace import LOGGED_SECONDS
 from dss_core.runs import Run
 from dss_core.stages.work import failure_table
@@ -25,10 +26,6 @@ _SINGULARS = {"scenes": "scene", "scans": "scan", "meshes": "mesh"}
 def printable(text: str) -> str:
     """Names come from users' files, and must not steer the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _duration(seconds: float) -> str:
@@ -47,7 +44,7 @@ def announcement(request: Request, schedule: Schedule) -> list[str]:
             found.append(f"{len(inventory.items):,} {name} ({counts})")
     state = "up to date"
     if not schedule.finished:
-        jobs = _count(1 + sum(job.pending for job in schedule.jobs.values()), "job")
+        jobs = count_of(1 + sum(job.pending for job in schedule.jobs.values()), "job")
         free = size_text(shutil.disk_usage(request.config.output).free)
         state = f"{jobs} to do, about {size_text(schedule.expected_bytes)} to write, {free} free"
     lines = ["; ".join([*found, f"device: {schedule.device}"])]
@@ -146,13 +143,16 @@ def summary(run: Run, link: Path) -> str:
     manifest = run.manifest
     lines = [f"finished; the results are in {link}"]
     for name, split in manifest.splits.items():
-        counts = [_count(split.scenes, "scene"), _count(run.summary.splits[name].objects, "object")]
-        note = " (a training split, of those that nothing puts in another)" * (name == "all")
+        counts = [
+            count_of(split.scenes, "scene"),
+            count_of(run.summary.splits[name].objects, "object"),
+        ]
+        note = ' (not split; train on it with split="all")' * (name == "all")
         lines.append(f"{name}: {', '.join(counts)}{note}")
     for name in sorted({room.split for room in manifest.rooms}):
         rooms = [room for room in manifest.rooms if room.split == name]
-        objects = _count(sum(sum(room.objects.values()) for room in rooms), "object")
-        lines.append(f"{name}: {_count(len(rooms), 'room')}, {objects}")
+        objects = count_of(sum(sum(room.objects.values()) for room in rooms), "object")
+        lines.append(f"{name}: {count_of(len(rooms), 'room')}, {objects}")
     if frames := sum(map(Counter, manifest.left_out_frames.values()), Counter[str]()):
         causes = ", ".join(f"{count:,} with {cause}" for cause, count in frames.items())
         lines.append(f"frames left out: {causes}")
@@ -170,10 +170,12 @@ def summary(run: Run, link: Path) -> str:
             + _some(manifest.unlisted)
         )
     if manifest.unlabelled:
-        unlabelled = _count(len(manifest.unlabelled), "scene")
+        unlabelled = count_of(len(manifest.unlabelled), "scene")
         lines.append(f"{unlabelled} without labels, not for training: {_some(manifest.unlabelled)}")
     if bare := [room.name for room in manifest.rooms if not room.labelled]:
-        lines.append(f"{_count(len(bare), 'room')} without labels, not for training: {_some(bare)}")
+        lines.append(
+            f"{count_of(len(bare), 'room')} without labels, not for training: {_some(bare)}"
+        )
     if others := run.summary.other_names:
         lines.append(f"objects of no listed class are left out: {_some(list(others))}")
     unusable = {"left_out_objects": manifest.left_out_objects}
@@ -187,7 +189,9 @@ def summary(run: Run, link: Path) -> str:
             )
     for field, by_scene in unusable.items():
         if count := sum(map(len, by_scene.values())):
-            lines.append(f"{_count(count, 'unusable object')} left out; see the manifest's {field}")
+            lines.append(
+                f"{count_of(count, 'unusable object')} left out; see the manifest's {field}"
+            )
     if manifest.failed:
         failures = [Failure(**failure) for failure in manifest.failed]
         lines.append(

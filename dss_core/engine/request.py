@@ -35,7 +35,7 @@ class Request:
     @cached_property
     def skipped(self) -> list[str]:
         """The stages that are asked for beside rooms, of scans that have no frames."""
-        with _refusing("dataset"):
+        with self._refusing("dataset"):
             if self.config.dataset.has_scenes():
                 return []
         skipped = [name for name in self.asked if self.stage(name).over != SCANS]
@@ -73,13 +73,13 @@ class Request:
     def check(self) -> "Request":
         """Refuse whatever can be told without a plan, and choose what is left to the data."""
         output = Path(self.config.output)
-        with _refusing("dataset"):
+        with self._refusing("dataset"):
             protected = self.config.protected()
         for folder in protected:
             if output.is_relative_to(folder.resolve()):
                 raise Refusal(f"output={output} lies inside the raw data at {folder}")
         Store(output).check_links(self.config.name)
-        with _refusing("dataset"):
+        with self._refusing("dataset"):
             fitting.choose_classes(self.config)
         for name in self.wanted:
             self.inventory(name)
@@ -96,7 +96,7 @@ class Request:
         dataset = self.config.dataset
         dataset.survey = Surveys(dataset, Store(Path(self.config.output)), self.states)
         dataset.output = Path(self.config.output)
-        with _refusing(group):
+        with self._refusing(group):
             found = stage.find(self.config)
             for item in found.items:
                 check_name(item.name)
@@ -105,12 +105,12 @@ class Request:
                 raise Refusal(f"{group}: {name} is there {count} times")
         return found
 
-
-@contextmanager
-def _refusing(group: str) -> Iterator[None]:
-    """Blame that group of options for raw data that cannot be listed."""
-    try:
-        yield
-    except ValueError as error:
-        is_root = isinstance(error, DataError) and not error.path.suffix
-        raise Refusal(f"{group}{'.root' * is_root}: {error}") from None
+    @contextmanager
+    def _refusing(self, group: str) -> Iterator[None]:
+        """Blame that group of options, or its root, for raw data that cannot be listed."""
+        try:
+            yield
+        except ValueError as error:
+            root = getattr(getattr(self.config, group, None), "root", None)
+            is_root = isinstance(error, DataError) and str(error.path) == str(root)
+            raise Refusal(f"{group}{'.root' * is_root}: {error}") from None

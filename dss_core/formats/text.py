@@ -54,3 +54,8 @@ def read_rows(path: StrPath, width: int, meaning: str) -> Array:
 def as_json(value: object) -> bytes:
     """The content of a JSON file that people read too."""
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def count_of(number: int, noun: str) -> str:
+    """As in "1 scene" and "1,200 scenes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -14,6 +14,7 @@ from dss_core import viz
 from dss_core.arrays import Array
 from dss_core.formats import lists, mesh_list
 from dss_core.formats.lists import BoxListOptions, SceneRecord
+from dss_core.formats.text import count_of
 from dss_core.scene import Scene
 from dss_core.viz.figures import axes_or_new
 from dss_core.viz.inspection.description import Description, counted
@@ -65,7 +66,7 @@ def _summarise(kind: str, scenes: Iterable[tuple[SceneRecord, Array | None]]) ->
             first_rows = rows
 
     sizes = counted(f"{record.width}×{record.height}" for record in records)
-    lines = [f"{kind} of {len(records):,} scenes", f"sizes: {sizes}"]
+    lines = [f"{kind} of {count_of(len(records), 'scene')}", f"sizes: {sizes}"]
     if boxes_by_label:
         lines.append(f"{boxes_by_label.total():,} boxes; classes: {counted(boxes_by_label)}")
     lines += [record.name for record in records[:3]]

@@ -12,6 +12,7 @@ from dss_core import boxes, meshes, viz
 from dss_core.arrays import ArrayOrTensor
 from dss_core.datasets import sunrgbd
 from dss_core.formats import sens
+from dss_core.formats.text import count_of
 from dss_core.geometry import camera
 from dss_core.runs import Run
 from dss_core.scans import room_files, trajectories
@@ -28,7 +29,7 @@ def describe_run(run: Run) -> Description:
     ]
     for name, split in manifest.splits.items():
         objects = run.summary.splits[name].objects
-        lines.append(f"{name}: {split.scenes:,} scenes, {objects:,} objects")
+        lines.append(f"{name}: {count_of(split.scenes, 'scene')}, {count_of(objects, 'object')}")
     if manifest.rooms:
         lines.append(f"rooms: {counted([room.split for room in manifest.rooms])}")
     lines.append(
