@@ -16,9 +16,9 @@ from dss_core.tsdf.crops import Crop, Images
 from dss_core.tsdf.prepared import PreparedScenes, encode_batch, prepare
 
 _ROW_WORDS = 256  # crops are prepared end to end, each from the start of a row of this size
-_ROW_STEP = (
-    2**18
-)  # 256 MB; torch would keep a new block of a GPU for each larger size that it meets
+# On a GPU, large amounts are rounded up to this many rows (256 MB). Otherwise torch would keep one
+# more block of memory for each batch that is larger than all before it.
+_ROW_STEP = 2**18
 
 
 @dataclass(frozen=True)

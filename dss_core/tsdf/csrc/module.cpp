@@ -196,7 +196,8 @@ NB_MODULE(_native, m) {
   nb::class_<dss::Camera>(m, "Camera").def_ro("window", &dss::Camera::window).def("narrowed", dss::narrowed);
   m.def("camera", dss::make_camera);
   nb::class_<dss::Crop>(m, "Crop")
-      .def(nb::init<const dss::Camera&, int, dss::Pixels, std::optional<dss::Pixels>, std::optional<dss::Cells>>(),
+      .def(nb::init<const dss::Camera&, int, dss::Pixels, std::optional<dss::Pixels>,
+                    std::optional<dss::Cells>>(),
            "camera"_a, "search"_a, "depth"_a, "rgb"_a.none(), "index"_a.none())
       .def_prop_ro("words", [](const dss::Crop& crop) { return crop.input.layout.words; });
   m.def("packed_bytes", dss::packed_bytes);
