@@ -1,7 +1,6 @@
 """The encoder as the torch operator `torch.ops.dss.tsdf`. Importing this module registers it."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Sequence  # noqa: UP035 (torch 2.4 knows only this Sequence)
 
 import numpy as np
 import torch
