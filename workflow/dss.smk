@@ -7,7 +7,7 @@ from snakemake.utils import min_version
 
 import dss_core.cli.snakefile
 
-min_version("9.0")
+min_version("9.3")
 
 dss = dss_core.cli.snakefile.Rules(workflow, config)
 
