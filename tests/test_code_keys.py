@@ -187,7 +187,7 @@ class Mine(Stage):
 """
     chosen = plug_in(tmp_path, "stage", "mine: {_target_: my_stage.Mine}", code)
     made("stages=[scenes]", *chosen)
-    append(package / "tsdf/api.py", "\nCHANGED = 1\n")
+    append(package / "tsdf/prepared.py", "\nCHANGED = 1\n")
     assert made("stages=[scenes]", *chosen)[0] == {"mine"}
 
 
