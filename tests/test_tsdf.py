@@ -66,6 +66,23 @@ def test_left_handed_skewed_and_unseen_boxes(room, device):
     assert not volumes[3].any()
 
 
+def test_tilted_boxes_that_reach_out_of_view(room, device):
+    some = boxes_on_surfaces(room, 6, (1, 4))
+    some[:, :9] = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 3, 3)))[0].reshape(6, 9)
+    volumes = encode(device, room, some, dtype="float32")
+    expected = references.tsdf(room, some, (30,) * 3, "directional")
+    assert 0.1 < (expected == 0).mean() < 0.9
+    assert differing_voxels(volumes, expected) < ROUNDING
+
+
+def test_a_whole_image_within_reach_of_one_voxel(device):
+    scene, grid = near_wall(0.05), (6, 6, 6)
+    box = boxes.upright((0, 0.06, -0.01), (0.03, 0.02, 0.02))
+    volumes = encode(device, scene, box, grid, "closeness", dtype="float32")
+    assert volumes.any()
+    assert differing_voxels(volumes, references.tsdf(scene, box, grid, "closeness")) < ROUNDING
+
+
 def test_ties_go_to_the_lowest_pixel_number(device):
     scene, box, grid = tied_scene()
     volume = encode(device, scene, box, grid, "directional_color", dtype="float32")[

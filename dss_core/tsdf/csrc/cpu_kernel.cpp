@@ -1,6 +1,6 @@
 // Encodes bricks of voxels. Compiled once per instruction set, so it must use nothing from the
 // standard library that the linker could share between those builds.
-#include "cpu_search.h"
+#include "cpu_exact.h"
 // (keeps simd.h first)
 #include "backends.h"
 #include "cell_search.h"
@@ -54,125 +54,71 @@ DSS_INLINE Ints search_cells(const Header& scene, const Volume& volume, const Po
   return load<Ints>(nearest);
 }
 
-// The unit of work is a brick of one volume: kBlock layers along x, some rows along y, all of z.
-constexpr int kBrickLayerVoxels = kBlock * kMaxGridSide;
-
-struct Bricks {
-  int rows, along_x, along_y;
-
-  explicit Bricks(const int32_t* grid)
-      : rows(kBrickLayerVoxels / grid[2] / kBlock * kBlock),
-        along_x(ceil_div(grid[0], kBlock)),
-        along_y(ceil_div(grid[1], rows)) {}
-  int per_volume() const { return along_x * along_y; }
-};
-
-struct Brick {
-  int64_t box;
-  int x, y, layers, rows;
-};
-
-// Per layer of a brick, the key of each voxel's nearest point, in the output's order.
-typedef int32_t BrickKeys[kBlock][kBrickLayerVoxels + kWidth];
-
-void search_brick(const Batch& batch, const Header& scene, const Volume& volume,
-                  const Brick& brick, BrickKeys& keys) {
-  const int gz = batch.grid[2];
-  for (auto& layer : keys) {
-    for (int i = 0; i < brick.rows * gz; i += kWidth) store(layer + i, Ints{} + kNoPixel);
-  }
-  BlockSearch block(scene, volume, batch.grid);
-  if (!block.focus(volume.bounds(brick.x, brick.y, 0, brick.layers, brick.rows, gz))) return;
-  for (int y = 0; y < brick.rows; y += kBlock) {
-    for (int z = 0; z < gz; z += kBlock) {
-      if (!block.search(brick.x, brick.y + y, z)) continue;
-      for (int row = 0; row < kBlock * kBlock; ++row) {
-        int32_t* to = keys[row / kBlock] + (y + row % kBlock) * gz + z;
-        const int32_t* from = block.nearest + row * kBlock;
-        if (z + kBlock <= gz) memcpy(to, from, kBlock * sizeof *to);
-        else for (int i = 0; i < kBlock - 1; ++i) if (z + i < gz) to[i] = from[i];
-      }
-    }
-  }
-}
-
-template <class V, class T>
-DSS_INLINE void store_first(T* to, V v, int count) {
-  if (count >= kWidth) store(to, v);
-  else memcpy(to, &v, count * sizeof(T));
-}
-
-DSS_INLINE void write(const Batch& batch, int64_t offset, Floats values, int count) {
-  if (batch.half) store_first(static_cast<uint16_t*>(batch.out) + offset, to_half(values), count);
-  else store_first(static_cast<float*>(batch.out) + offset, values, count);
-}
-
-// Calls encode(layer, place in the layer, voxel centres, channels out) along the output's order.
-template <class Encode>
+// Calls encode(voxel centres, channels out) along the output's order.
+template <class Number, class Encode>
 DSS_INLINE void fill_brick(const Batch& batch, const Volume& volume, const Brick& brick,
                            Encode encode) {
-  const int gz = batch.grid[2], run = brick.rows * gz, channels = channel_count(batch.encoding);
-  const int64_t voxels = batch.voxels();
-  for (int layer = 0; layer < brick.layers; ++layer) {
-    const int64_t start = brick.box * channels * voxels +
-                          (int64_t(brick.x + layer) * batch.grid[1] + brick.y) * gz;
-    for (int i = 0; i < run; i += kWidth) {
-      const Floats place = to_float(lane_numbers() + i);
+  const Output<Number> output(batch, brick.box);
+  const Part& part = brick.part;
+  const int gz = batch.grid[2];
+  const int run = part.j.size() * gz;
+  for (int i = part.i.first; i < part.i.end; ++i) {
+    const int start = output.place(i, part.j.first, 0);
+    for (int n = 0; n < run; n += kWidth) {
+      const Floats place = to_float(lane_numbers() + n);
       const Floats row = round_down((place + 0.5f) * (1.f / gz));
-      const Point<Floats> p = volume.voxel(all<Floats>(brick.x + layer), row + float(brick.y),
-                                           place - row * float(gz));
+      const Point<Floats> p =
+          volume.voxel(all<Floats>(i), row + float(part.j.first), place - row * float(gz));
       Floats out[kMaxChannels];
-      encode(layer, i, p, out);
-#pragma GCC unroll 6
+      encode(p, out);
+      DSS_UNROLL
       for (int c = 0; c < kMaxChannels; ++c) {
-        if (c < channels) write(batch, start + c * voxels + i, out[c], run - i);
+        if (c < output.channels) output.write(c, start + n, out[c], run - n);
       }
     }
   }
 }
 
-template <Search search>
-void encode_brick(const Batch batch, const Header& scene, const Volume volume, const Brick brick) {
+// For the searches that need no block of voxels.
+template <class Number, Search search>
+void encode_in_order(const Batch batch, const Header& scene, const Volume volume, const Brick brick) {
   const Camera camera = scene.camera;
-  alignas(64) BrickKeys keys;
-  if (search == kTreeSearch) search_brick(batch, scene, volume, brick, keys);
-  fill_brick(batch, volume, brick,
-             [&](int layer, int i, const Point<Floats>& p, Floats(&out)[kMaxChannels]) {
-               Projection<Floats> view = project(camera, p);
-               Ints nearest{};
-               if (search == kTreeSearch) nearest = load<Ints>(keys[layer] + i);
-               if (search == kCellSearch) nearest = search_cells(scene, volume, p, view);
-               encode_voxel<VectorLanes>(batch, scene, camera, volume, p, view, nearest, out);
-             });
+  fill_brick<Number>(batch, volume, brick, [&](const Point<Floats>& p, Floats(&out)[kMaxChannels]) {
+    Projection<Floats> view = project(camera, p);
+    const Ints nearest = search == kCellSearch ? search_cells(scene, volume, p, view) : Ints{};
+    encode_voxel<VectorLanes>(batch, scene, camera, volume, p, view, nearest, out);
+  });
 }
 
-void encode_brick(const Batch& batch, int64_t number) {
-  const Bricks bricks(batch.grid);
-  const int place = number % bricks.per_volume();
-  const int x = place / bricks.along_y * kBlock, y = place % bricks.along_y * bricks.rows;
-  const Brick brick{number / bricks.per_volume(), x, y, lesser(kBlock, batch.grid[0] - x),
-                    lesser(bricks.rows, batch.grid[1] - y)};
+template <class Number>
+void encode_brick(const Batch& batch, const Brick& brick) {
   const Volume volume(batch, brick.box);
   const Header* scene = batch.scene_of(brick.box);
   if (!scene) {
-    fill_brick(batch, volume, brick, [](int, int, const Point<Floats>&, Floats(&out)[kMaxChannels]) {
+    fill_brick<Number>(batch, volume, brick, [](const Point<Floats>&, Floats(&out)[kMaxChannels]) {
       for (Floats& channel : out) channel = all<Floats>(NAN);
     });
   } else if (batch.search() == kTreeSearch) {
-    encode_brick<kTreeSearch>(batch, *scene, volume, brick);
+    ExactEncoder<Number>(batch, *scene, volume, brick).encode();
   } else if (batch.search() == kCellSearch) {
-    encode_brick<kCellSearch>(batch, *scene, volume, brick);
+    encode_in_order<Number, kCellSearch>(batch, *scene, volume, brick);
   } else {
-    encode_brick<kNoSearch>(batch, *scene, volume, brick);
+    encode_in_order<Number, kNoSearch>(batch, *scene, volume, brick);
+  }
+}
+
+void encode_bricks(const void* context, int64_t first, int64_t last) {
+  const Batch& batch = *static_cast<const Batch*>(context);
+  const Bricks bricks(batch);
+  for (int64_t n = first; n < last; ++n) {
+    if (batch.half) encode_brick<uint16_t>(batch, bricks[n]);
+    else encode_brick<float>(batch, bricks[n]);
   }
 }
 
 void encode(const Batch& batch, int threads) {
-  share_out(batch.count * Bricks(batch.grid).per_volume(),
-            worthwhile(threads, batch.count * batch.voxels(), 10000), &batch,
-            [](const void* batch, int64_t first, int64_t last) {
-              for (int64_t i = first; i < last; ++i) encode_brick(*static_cast<const Batch*>(batch), i);
-            });
+  const int64_t bricks = batch.count * Bricks(batch).per_volume();
+  share_out(bricks, worthwhile(threads, batch.count * batch.voxels(), 10000), &batch, encode_bricks);
 }
 
 }  // namespace

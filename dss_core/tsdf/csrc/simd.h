@@ -7,6 +7,9 @@
 #include <immintrin.h>
 #endif
 
+#define DSS_INLINED __attribute__((always_inline))  // of a lambda
+#define DSS_UNROLL _Pragma("GCC unroll 16")
+
 namespace dss {
 
 #if defined(__AVX512F__)
@@ -16,6 +19,7 @@ constexpr int kWidth = 8;
 #else
 constexpr int kWidth = 4;
 #endif
+constexpr uint32_t kAllLanes = (1 << kWidth) - 1;
 
 typedef float Floats __attribute__((vector_size(4 * kWidth)));
 typedef int32_t Ints __attribute__((vector_size(4 * kWidth)));  // as a mask: 0 or -1
@@ -51,6 +55,9 @@ DSS_INLINE Floats to_float(Ints a) { return __builtin_convertvector(a, Floats); 
 DSS_INLINE Floats absolute(Floats a) { return Floats(Ints(a) & INT32_MAX); }
 DSS_INLINE Ints lesser(Ints a, Ints b) { return a < b ? a : b; }
 
+// The number of the lowest set bit, where `a` is positive: the exponent of that bit as a float.
+DSS_INLINE Ints lowest_bit(Ints a) { return (Ints(to_float(a & -a)) >> 23) - 127; }
+
 #if defined(__AVX512F__)
 
 DSS_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
@@ -64,6 +71,7 @@ DSS_INLINE uint32_t at_most(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b
 DSS_INLINE Ints pack(Ints v, uint32_t lanes) {
   return Ints(_mm512_mask_compress_epi32(__m512i(v), lanes, __m512i(v)));
 }
+DSS_INLINE Ints chosen_numbers(uint32_t lanes) { return pack(lane_numbers(), lanes); }
 DSS_INLINE Ints gather_words(const void* from, Ints index, Ints mask) {
   return Ints(_mm512_mask_i32gather_epi32(__m512i{}, bits(mask), __m512i(index), from, 4));
 }
@@ -71,10 +79,13 @@ DSS_INLINE Ints gather_words(const void* from, Ints index, Ints mask) {
 #elif defined(__AVX2__)
 
 struct PackTable {
-  uint64_t order[256];  // per set of lanes, their numbers, a byte each
+  alignas(32) int32_t order[256][kWidth];  // per set of lanes, their numbers
   constexpr PackTable() : order() {
     for (int lanes = 0; lanes < 256; ++lanes) {
-      for (int i = 7; i >= 0; --i) order[lanes] = lanes >> i & 1 ? order[lanes] << 8 | i : order[lanes];
+      int count = 0;
+      for (int i = 0; i < kWidth; ++i) {
+        if (lanes >> i & 1) order[lanes][count++] = i;
+      }
     }
   }
 };
@@ -88,9 +99,9 @@ DSS_INLINE Floats square_root(Floats a) { return _mm256_sqrt_ps(a); }
 DSS_INLINE Halves to_half(Floats a) { return Halves(_mm256_cvtps_ph(a, 0)); }
 DSS_INLINE uint32_t bits(Ints mask) { return _mm256_movemask_ps(__m256(mask)); }
 DSS_INLINE uint32_t at_most(Floats a, Floats b) { return bits(a <= b); }
+DSS_INLINE Ints chosen_numbers(uint32_t lanes) { return load<Ints>(kPackTable.order[lanes]); }
 DSS_INLINE Ints pack(Ints v, uint32_t lanes) {
-  const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(kPackTable.order[lanes]));
-  return Ints(_mm256_permutevar8x32_epi32(__m256i(v), order));
+  return Ints(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(chosen_numbers(lanes))));
 }
 DSS_INLINE Ints gather_words(const void* from, Ints index, Ints mask) {
   return Ints(_mm256_mask_i32gather_epi32(__m256i{}, static_cast<const int*>(from),
@@ -120,7 +131,9 @@ DSS_INLINE Halves to_half(Floats a) {
   return __builtin_convertvector(half | (Ints(a) >> 16 & 0x8000), Halves);
 }
 DSS_INLINE uint32_t bits(Ints mask) {
-  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+  uint32_t lanes = 0;
+  for (int i = 0; i < kWidth; ++i) lanes |= mask[i] & 1 << i;
+  return lanes;
 }
 DSS_INLINE uint32_t at_most(Floats a, Floats b) { return bits(a <= b); }
 DSS_INLINE Ints pack(Ints v, uint32_t lanes) {
@@ -128,6 +141,7 @@ DSS_INLINE Ints pack(Ints v, uint32_t lanes) {
   for (int i = 0, n = 0; i < kWidth; n += lanes >> i++ & 1) packed[n] = v[i];
   return packed;
 }
+DSS_INLINE Ints chosen_numbers(uint32_t lanes) { return pack(lane_numbers(), lanes); }
 DSS_INLINE Ints gather_words(const void* from, Ints index, Ints mask) {
   return by_lane<Ints>([&](int i) {
     return mask[i] ? load<int32_t>(static_cast<const int32_t*>(from) + index[i]) : 0;
@@ -142,16 +156,44 @@ DSS_INLINE void append(int32_t* list, int& count, Ints v, uint32_t lanes) {
   count += count_bits(lanes);
 }
 
+// Appends `first` plus the number of each chosen lane, likewise.
+DSS_INLINE void append_numbers(int32_t* list, int& count, Ints first, uint32_t lanes) {
+  store(list + count, first + chosen_numbers(lanes));
+  count += count_bits(lanes);
+}
+
+// Lane i is lane order[i] of a, whose lanes are followed by those of b.
+DSS_INLINE Ints shuffle(Ints a, Ints b, Ints order) {
+#ifdef __clang__
+  return by_lane<Ints>([&](int i) { return order[i] < kWidth ? a[order[i]] : b[order[i] - kWidth]; });
+#else
+  return Ints(__builtin_shuffle(Floats(a), Floats(b), order));  // x86 has more shuffles of floats
+#endif
+}
+
 // The least lane, in every lane. Floats that are not negative sort like their bits.
 template <int stride = kWidth / 2>
 DSS_INLINE Ints least(Ints v) {
-#ifdef __clang__
-  v = lesser(v, by_lane<Ints>([&](int i) { return v[i ^ stride]; }));
-#else
-  v = lesser(v, __builtin_shuffle(v, lane_numbers() ^ stride));
-#endif
+  v = lesser(v, shuffle(v, v, lane_numbers() ^ stride));
   if constexpr (stride > 1) return least<stride / 2>(v);
   return v;
+}
+
+// Lane i is the least lane of vector(i). That takes a third of the steps of `least` on each.
+template <int count = kWidth, class Function>
+DSS_INLINE Ints least_of_each(Function vector, int first = 0) {
+  if constexpr (count == 1) {
+    return vector(first);
+  } else {
+    const Ints a = least_of_each<count / 2>(vector, first);
+    const Ints b = least_of_each<count / 2>(vector, first + count / 2);
+    // Neighbours are merged within each four lanes, where shuffles are cheapest; then the fours.
+    const Ints lane = lane_numbers();
+    const Ints even = count <= 4 ? (lane & -4) + (lane & 1) * 2 + (lane >> 1 & 1) * kWidth
+                                 : (lane & -4) * 2 + (lane & 3);
+    const Ints odd = even + (count <= 4 ? 1 : 4);
+    return lesser(shuffle(a, b, even), shuffle(a, b, odd));
+  }
 }
 
 struct VectorLanes {

@@ -9,6 +9,7 @@ namespace dss {
 constexpr float kReach = 0.1f;  // metres; no farther point changes a voxel
 constexpr float kReachSquared = kReach * kReach;
 constexpr float kNearSquared = 0.0999f * 0.0999f;
+constexpr float kMinDepth = 0.0001f;  // of a voxel in view
 constexpr float kMaxCoordinate = 1e4f;
 constexpr int kMaxChannels = 6;
 constexpr int kBlock = 4;  // voxels are searched 4³ at a time
@@ -152,16 +153,28 @@ struct Projection {
   decltype(F{} < F{}) in_view;
 };
 
+// A point's depth, and the column and row that it falls on, were the image endless.
 template <class F>
-DSS_INLINE Projection<F> project(const Camera& c, const Point<F>& p) {
+struct ImagePoint {
+  F column, row, depth;
+};
+
+template <class F>
+DSS_INLINE ImagePoint<F> image_point(const Camera& c, const Point<F>& p) {
   const F right = dot(p.x, p.y, p.z, c.R[0], c.R[3], c.R[6]);
   const F depth = dot(p.x, p.y, p.z, c.R[1], c.R[4], c.R[7]);
   const F up = dot(p.x, p.y, p.z, c.R[2], c.R[5], c.R[8]);
   const F column = round_down(right * c.fx / depth + c.cx + 0.5f) - 1.f;
   const F row = round_down(c.cy - up * c.fy / depth + 0.5f) - 1.f;
+  return {column, row, depth};
+}
+
+template <class F>
+DSS_INLINE Projection<F> project(const Camera& c, const Point<F>& p) {
+  const auto [column, row, depth] = image_point(c, p);
   const Window& w = c.window;
   const decltype(F{} < F{}) in_view =
-      (depth >= 0.0001f) & (column >= float(w.left)) & (row >= float(w.top)) &
+      (depth >= kMinDepth) & (column >= float(w.left)) & (row >= float(w.top)) &
       (column < float(w.left + w.width)) & (row < float(w.top + w.height));
   return {to_int(in_view ? column : F{}), to_int(in_view ? row : F{}), depth, in_view};
 }
@@ -175,8 +188,54 @@ DSS_INLINE Point<F> unproject(const Camera& c, I column, I row, F depth) {
           dot(right, depth, up, c.R[6], c.R[7], c.R[8])};
 }
 
-// The channels of the voxel at p. `nearest` is the key of its nearest point, or kNoPixel;
-// projective encodings ignore it. Lanes reads the images: gather(array, index, mask), any(mask).
+// The batch's scale, negated for a voxel behind the surface.
+template <class F>
+DSS_INLINE F signed_scale(const Batch& batch, F depth, F surface) {
+  return depth > surface ? all<F>(-batch.scale) : all<F>(batch.scale);
+}
+
+// The surface point that a voxel is measured from, if it has one, and its place in the images.
+template <class F>
+struct Match {
+  decltype(F{} < F{}) found;
+  Point<F> point;
+  decltype(to_int(F{})) pixel;
+};
+
+// The channels of the voxel at p. Lanes reads the images: gather(array, index, mask), any(mask).
+template <class Lanes, class F, class M>
+DSS_INLINE void fill_channels(const Batch& batch, const Header& scene, const Volume& volume,
+                              const Point<F>& p, M in_view, F scale, const Match<F>& match,
+                              F (&out)[kMaxChannels]) {
+  for (F& channel : out) channel = F{};
+  Point<F> offset{all<F>(volume.cap[0]), all<F>(volume.cap[1]), all<F>(volume.cap[2])};
+  if (Lanes::any(match.found)) {
+    const Point<F>& q = match.point;
+    const F squared = distance_squared(p, q);
+    if (batch.encoding == kCloseness) {
+      const F closeness = 1.f - lesser(square_root(squared) / kReach, all<F>(1.f));
+      out[0] = match.found ? closeness * batch.scale : F{};
+      return;
+    }
+    const M near = match.found & (squared <= kNearSquared);
+    offset.x = near ? lesser(absolute(p.x - q.x), offset.x) : offset.x;
+    offset.y = near ? lesser(absolute(p.y - q.y), offset.y) : offset.y;
+    offset.z = near ? lesser(absolute(p.z - q.z), offset.z) : offset.z;
+    if (has_color(batch.encoding) && scene.color) {
+      const M colored = is_projective(batch.encoding) || batch.dss2016 ? match.found : near;
+      const auto rgb = Lanes::gather(scene.at<int32_t>(scene.color), match.pixel, colored);
+      out[3] = to_float(rgb >> 16 & 255) * (1.f / 255);
+      out[4] = to_float(rgb >> 8 & 255) * (1.f / 255);
+      out[5] = to_float(rgb & 255) * (1.f / 255);
+    }
+  }
+  if (batch.encoding == kCloseness) return;
+  out[0] = in_view ? offset.x * scale : F{};
+  out[1] = in_view ? offset.y * scale : F{};
+  out[2] = in_view ? offset.z * scale : F{};
+}
+
+// The same, from the key of the voxel's nearest point, or kNoPixel. Projective encodings ignore it.
 template <class Lanes, class F, class I>
 DSS_INLINE void encode_voxel(const Batch& batch, const Header& scene, const Camera& camera,
                              const Volume& volume, const Point<F>& p, const Projection<F>& view,
@@ -187,40 +246,19 @@ DSS_INLINE void encode_voxel(const Batch& batch, const Header& scene, const Came
   const float* depths = scene.at<float>(scene.depth);
   const F seen = Lanes::gather(depths, camera.window.place(view.column, view.row), view.in_view);
   const F surface = batch.dss2016 ? unproject(camera, view.column, view.row, seen).y : seen;
-  const F scale = view.depth > surface ? all<F>(-batch.scale) : all<F>(batch.scale);
-  Point<F> offset{all<F>(volume.cap[0]), all<F>(volume.cap[1]), all<F>(volume.cap[2])};
+  const F scale = signed_scale(batch, view.depth, surface);
 
   const bool projective = is_projective(batch.encoding);
-  auto found = view.in_view;
-  if (!projective) found = found & (nearest != kNoPixel);
-  if (Lanes::any(found)) {
-    const I column = projective ? view.column : found ? key_column(nearest) : I{};
-    const I row = projective ? view.row : found ? key_row(nearest) : I{};
-    const I pixel = camera.window.place(column, row);
-    const Point<F> q =
-        unproject(camera, column, row, projective ? seen : Lanes::gather(depths, pixel, found));
-    const F squared = distance_squared(p, q);
-    if (batch.encoding == kCloseness) {
-      const F closeness = 1.f - lesser(square_root(squared) / kReach, all<F>(1.f));
-      out[0] = found ? closeness * batch.scale : F{};
-      return;
-    }
-    const decltype(found) near = found & (squared <= kNearSquared);
-    offset.x = near ? lesser(absolute(p.x - q.x), offset.x) : offset.x;
-    offset.y = near ? lesser(absolute(p.y - q.y), offset.y) : offset.y;
-    offset.z = near ? lesser(absolute(p.z - q.z), offset.z) : offset.z;
-    if (has_color(batch.encoding) && scene.color) {
-      const auto colored = projective || batch.dss2016 ? found : near;
-      const I rgb = Lanes::gather(scene.at<int32_t>(scene.color), pixel, colored);
-      out[3] = to_float(rgb >> 16 & 255) * (1.f / 255);
-      out[4] = to_float(rgb >> 8 & 255) * (1.f / 255);
-      out[5] = to_float(rgb & 255) * (1.f / 255);
-    }
+  Match<F> match{view.in_view, {}, {}};
+  if (!projective) match.found = match.found & (nearest != kNoPixel);
+  if (Lanes::any(match.found)) {
+    const I column = projective ? view.column : match.found ? key_column(nearest) : I{};
+    const I row = projective ? view.row : match.found ? key_row(nearest) : I{};
+    match.pixel = camera.window.place(column, row);
+    const F depth = projective ? seen : Lanes::gather(depths, match.pixel, match.found);
+    match.point = unproject(camera, column, row, depth);
   }
-  if (batch.encoding == kCloseness) return;
-  out[0] = view.in_view ? offset.x * scale : F{};
-  out[1] = view.in_view ? offset.y * scale : F{};
-  out[2] = view.in_view ? offset.z * scale : F{};
+  fill_channels<Lanes>(batch, scene, volume, p, view.in_view, scale, match, out);
 }
 
 }  // namespace dss
