@@ -36,7 +36,7 @@ class ObjectLoader(Loader):
         batch_size: of the ordered pass; by default negatives + positives.
         batches: per epoch and rank in training; by default, as many boxes as there are.
         reuse: a scene that is opened gives one box to each of this many consecutive batches,
-            which are made together. 1 shuffles fully, at about two thirds of the speed.
+            which are made together. 1 shuffles fully, at about 60% of the speed.
         encoding, grid, padding, method, scale, dtype: of the volumes; by default the run's.
         regression_weights: six numbers.
         regression2d: which 2D box is regressed.
