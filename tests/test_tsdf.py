@@ -250,6 +250,8 @@ def test_a_batch_equals_its_scenes_one_by_one(device, method):
 
 
 def test_the_operator_and_compile(room):
+    import dss_core.tsdf.ops  # noqa: F401 (registers the operator)
+
     prepared, some = (
         tsdf.prepare([room, room], device="cpu"),
         torch.from_numpy(boxes_on_surfaces(room, 4)),
