@@ -96,16 +96,44 @@ class Mine(Stage):
     assert runs[0] == runs[1]
 
 
-def test_a_job_that_is_killed_fails_the_run_and_says_so(tmp_path):
-    code = """
-import os
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [
+        # The stage's own fork outlives it, until the run has ended and let go of its folder.
+        ("os.kill(os.getpid(), 9) if os.fork() else linger()", "a job of mine was killed"),
+        ("sys.exit('no calibration')", "SystemExit: no calibration"),
+    ],
+)
+def test_a_job_that_ends_abruptly_fails_the_run_and_says_why(tmp_path, ending, message):
+    code = f"""
+import os, sys, time
+def linger():
+    os.closerange(1, 3)
+    deadline = time.time() + 60
+    while os.path.exists(sys.argv[1]) and time.time() < deadline:
+        time.sleep(0.1)
+    if os.path.exists(sys.argv[1]):
+        Path({str(tmp_path / "hung")!r}).touch()
+    os._exit(0)
 class Mine(Stage):
     def run(self, scene, params, folder):
-        os.kill(os.getpid(), 9)
+        {ending}
 """
     result = run_with_stage(tmp_path, code, check=False)
-    assert result.returncode and "a job of mine was killed" in result.stderr
-    assert not (tmp_path / "out/latest").exists()
+    assert result.returncode and message in result.stderr
+    assert not (tmp_path / "hung").exists() and not (tmp_path / "out/latest").exists()
+
+
+def test_each_job_draws_its_own_random_numbers(tmp_path):
+    code = """
+class Mine(Stage):
+    def run(self, scene, params, folder):
+        (folder / f"{scene.name[-1]}.drawn").write_bytes(np.random.bytes(16))
+    def gather(self, scenes, params, folder):
+        (folder / "all.drawn").write_bytes(np.random.bytes(16))
+"""
+    run_with_stage(tmp_path, code)
+    assert len({path.read_bytes() for path in tmp_path.glob("out/latest/*.drawn")}) == 3
 
 
 def test_code_that_the_server_imported_before_an_edit_is_refused(tmp_path):

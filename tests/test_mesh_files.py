@@ -195,3 +195,9 @@ def test_off_headers_and_a_face_too_many(tmp_path, header):
     (tmp_path / "a.off").write_text(f"{text}3 1 2 3\n")
     with pytest.raises(DataError, match="more faces than the 2"):
         meshes.load(tmp_path / "a.off")
+
+
+def test_an_obj_that_was_copied_from_a_web_page(tmp_path):
+    path = tmp_path / "a.obj"
+    path.write_bytes("v 0 0 0\xa0\nv 1\xa00 0\nv 0 1 0\nf 1 2 3\n".encode())
+    assert meshes.load(path).vertices.tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 0]]

@@ -68,7 +68,7 @@ def main(arguments: list[str], imported: dict[str, str]) -> int:
     except (Refusal, DataError, OSError) as error:
         log.info("failed", exc_info=True)
         message = str(error)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         log.info("failed", exc_info=True)
         frames = traceback.extract_tb(error.__traceback__)
         outside = [frame for frame in frames if not _OURS_OR_INSTALLED.search(frame.filename)]

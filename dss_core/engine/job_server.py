@@ -19,6 +19,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
+
 from dss_core import startup
 from dss_core.engine import code, job
 from dss_core.engine.job_client import JOB_VARIABLES, TAKEN
@@ -66,6 +68,7 @@ def _reap(*_: object) -> None:
 def _fork_for_clients(listener: socket.socket) -> socket.socket | None:
     """Returns in each fork, with its client; and in the server, with None, once the run is over."""
     signal.signal(signal.SIGCHLD, _reap)
+    on_hangup = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # so that it lives to clear up
     imports = _import_libraries()
     patience: float | None = 0  # a waiting job comes before further imports
     while True:
@@ -76,6 +79,7 @@ def _fork_for_clients(listener: socket.socket) -> socket.socket | None:
             client, _ = listener.accept()
             if os.fork() == 0:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                signal.signal(signal.SIGHUP, on_hangup)
                 return client
             client.close()
         elif next(imports, "done"):
@@ -98,6 +102,9 @@ def _do_job(client: socket.socket, imported: dict[str, str]) -> None:
     os.chdir(folder)
     with Path(os.devnull).open() as nothing:
         os.dup2(nothing.fileno(), sys.stdin.fileno())
+    np.random.seed()  # noqa: NPY002 (or every fork would draw the same numbers)
+    # A stage's own forks must not hold the connection open, and so hide the job's death.
+    os.register_at_fork(after_in_child=client.close)
     client.sendall(TAKEN)
     threading.Thread(target=_interrupt_when_left, args=[client], daemon=True).start()
     status = job.main(arguments, imported)

@@ -58,6 +58,7 @@ def _plain_text(data: bytes) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("UTF-16 text is not supported: save the file as UTF-8")
     text = data.removeprefix(codecs.BOM_UTF8)
+    text = text.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     text = re.sub(rb"\r\n?", b"\n", text)
     text = re.sub(rb"#.*", b"", text)
     return b"\n" + re.sub(rb"\\[ \t]*\n", b" ", text)
