@@ -20,6 +20,8 @@ from dss_core.errors import Refusal
 from dss_core.runs import Run
 from dss_core.startup import without_garbage_collection
 
+_DEFAULT_RATE_LIMIT = (100, 1)  # jobs, seconds
+
 
 class Session:
     """Snakemake's main process plans the run. The processes that it starts for a cluster's jobs,
@@ -126,6 +128,7 @@ class Session:
         if workflow.local_exec:
             os.environ[job_client.ADDRESS_VARIABLE] = self._server_address
             self._stack.enter_context(lending.spare_cores_lent(workflow))
+            _drop_default_rate_limit(workflow.scheduling_settings)
         # A profile cannot name this folder: its paths start from wherever Snakemake does.
         if getattr(workflow.executor_settings, "logdir", "not SLURM") is None:
             workflow.executor_settings.logdir = self.store.logs / "slurm"
@@ -178,6 +181,13 @@ class Session:
             if is_news and not refusals and Path(self._schedule.pointer).exists():
                 link = self.store.output / (self.request.config.name or LATEST)
                 self._say(console.summary(Run(self._schedule.pointer), link))
+
+
+def _drop_default_rate_limit(settings: Any) -> None:
+    """Snakemake's limit on starting jobs is for clusters, and its timer delays the exit by 1 s."""
+    limit = settings.max_jobs_per_timespan
+    if limit and (limit.max_jobs, limit.timespan) == _DEFAULT_RATE_LIMIT:
+        settings.max_jobs_per_timespan = None
 
 
 def identity(workflow: Any, overrides: Any) -> str:

@@ -1,5 +1,6 @@
 """One job in one process: `python -m dss_core.engine.job TICKET MARKER THREADS LOG`."""
 
+import importlib
 import logging
 import os
 import re
@@ -19,8 +20,16 @@ from dss_core.errors import DataError, Refusal
 _OURS_OR_INSTALLED = re.compile(r"/dss_core/|/lib/python3|^<")
 _STARTED = time.time() - 2  # before the imports above, with a margin
 _ONE_INTERRUPT_SECONDS = 1.0
+_COMMON_MODULES = ("dss_core.engine.publish", "dss_core.formats.images", "numpy.random")
 
 log = logging.getLogger("dss")
+
+
+def import_common_code() -> None:
+    """What nearly every job needs. Jobs have it with or without a server, so that their receipts
+    name the same libraries."""
+    for name in _COMMON_MODULES:
+        importlib.import_module(name)
 
 
 def _run(own: ticket.Ticket, marker: Path, threads: int, imported: dict[str, str]) -> None:
@@ -87,4 +96,5 @@ def main(arguments: list[str], imported: dict[str, str]) -> int:
 
 if __name__ == "__main__":
     startup.skip_last_collection()
+    import_common_code()
     sys.exit(main(sys.argv[1:], imported={}))

@@ -3,7 +3,7 @@
 Importing takes a job longer than several scenes do. Each job still has a process of its own.
 """
 
-import gc
+import atexit
 import importlib
 import marshal
 import os
@@ -92,6 +92,13 @@ def _interrupt_when_left(client: socket.socket) -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
+def _end_at_once() -> None:
+    """Taking the libraries apart would make the fork copy all the memory that it shares."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
+
+
 def _do_job(client: socket.socket, imported: dict[str, str]) -> None:
     """Take the client's place."""
     with client.makefile("rb") as request:
@@ -105,6 +112,7 @@ def _do_job(client: socket.socket, imported: dict[str, str]) -> None:
     np.random.seed()  # noqa: NPY002 (or every fork would draw the same numbers)
     # A stage's own forks must not hold the connection open, and so hide the job's death.
     os.register_at_fork(after_in_child=client.close)
+    atexit.register(_end_at_once)  # which runs after what the job registers
     client.sendall(TAKEN)
     threading.Thread(target=_interrupt_when_left, args=[client], daemon=True).start()
     status = job.main(arguments, imported)
@@ -114,9 +122,9 @@ def _do_job(client: socket.socket, imported: dict[str, str]) -> None:
 
 def main(descriptor: str, folder: str) -> None:
     startup.skip_last_collection()
-    importlib.import_module("dss_core.engine.build")  # which every ticket names
+    with startup.without_garbage_collection():
+        job.import_common_code()
     imported = code.imported_states()
-    gc.freeze()
     with socket.socket(fileno=int(descriptor)) as listener:
         client = _fork_for_clients(listener) if listener.getsockname() else None
     if client:

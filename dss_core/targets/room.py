@@ -7,10 +7,11 @@ import numpy as np
 from dss_core.arrays import Array
 from dss_core.geometry import camera, normals
 from dss_core.geometry.walls import dominant_angle
-from dss_core.jit import kernel
+from dss_core.jit import inlined, kernel
 from dss_core.scene import Scene, percentile
 
 _NORMAL_RADIUS = 5
+_NEAR = 0.1  # metres from a wall or the floor
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,21 @@ def _dominant_angle(scene: Scene, surface_normals: Array) -> float:
 @kernel
 def _structure(points: Array, surface_normals: Array, axes: Array, planes: Array) -> Array:
     """bool [N]: which points [3, N] belong to the left, right or far wall, or to the floor."""
-    structure = np.zeros(points.shape[1], np.bool_)
+    structure = np.empty(points.shape[1], np.bool_)
     x, y, z = surface_normals[0], surface_normals[1], surface_normals[2]
-    for plane, axis in enumerate((0, 0, 1, 2)):
-        a, b, c = axes[axis, 0], axes[axis, 1], axes[axis, 2]
-        level = planes[plane]
-        along = points[axis]
-        for i in range(len(structure)):
-            is_near = abs(along[i] - level) <= 0.1
-            is_parallel = abs(a * x[i] + b * y[i] + c * z[i]) > 0.8
-            structure[i] |= is_near & is_parallel
+    across, ahead, up = points[0], points[1], points[2]
+    left, right, far, floor = planes
+    for i in range(len(structure)):
+        normal = (x[i], y[i], z[i])
+        at_side = (abs(across[i] - left) <= _NEAR) | (abs(across[i] - right) <= _NEAR)
+        is_side_wall = at_side & _is_along(axes, 0, normal)
+        is_far_wall = (abs(ahead[i] - far) <= _NEAR) & _is_along(axes, 1, normal)
+        is_floor = (abs(up[i] - floor) <= _NEAR) & _is_along(axes, 2, normal)
+        structure[i] = is_side_wall | is_far_wall | is_floor
     return structure
+
+
+@inlined
+def _is_along(axes: Array, axis: int, normal: tuple[float, float, float]) -> bool:
+    x, y, z = normal
+    return abs(axes[axis, 0] * x + axes[axis, 1] * y + axes[axis, 2] * z) > 0.8
