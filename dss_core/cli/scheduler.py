@@ -12,6 +12,9 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     startup.skip_last_collection()
     with startup.without_garbage_collection():
+        from dss_core.engine import job_server
+
+        job_server.start()
         from snakemake.cli import main
     folder, sys.argv[1:] = lifeline.await_command()
     os.chdir(folder)

@@ -48,8 +48,7 @@ class Session:
             self._lifeline = lifeline.Lifeline(descriptors)
             self._console = self._lifeline.console
         with self.explained():
-            # It imports while the run is planned.
-            self._server_address = self._stack.enter_context(job_server.running())
+            job_server.start()  # it imports while the run is planned
             self.request = self._lifeline.request if self._lifeline else self._compose(overrides)
             self.store = Store(Path(self.request.config.output))
             check_locking(self.store.lock("probe"))
@@ -126,7 +125,7 @@ class Session:
             if self._schedule.finished:
                 self.store.point_at(self._schedule.run_id, self.request.config.name)
         if workflow.local_exec:
-            os.environ[job_client.ADDRESS_VARIABLE] = self._server_address
+            os.environ[job_client.ADDRESS_VARIABLE] = job_server.start()
             self._stack.enter_context(lending.spare_cores_lent(workflow))
             _drop_default_rate_limit(workflow.scheduling_settings)
         # A profile cannot name this folder: its paths start from wherever Snakemake does.

@@ -16,7 +16,8 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +27,16 @@ from dss_core.engine import code, job
 from dss_core.engine.job_client import JOB_VARIABLES, TAKEN
 
 
+@cache
+def start() -> str:
+    """The address of the one server of this process. Jobs may connect before it is ready."""
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(_running())
+
+
 @contextmanager
-def running() -> Iterator[str]:
-    """Start a server, and give its address. Jobs may connect before it is ready."""
+def _running() -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="dss-") as folder:  # which only this user may enter
         address = f"{folder}/jobs"
         with socket.socket(socket.AF_UNIX) as listener:

@@ -1,5 +1,6 @@
 """What the stages that work through meshes share, and the heights that meshes are scaled to."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +18,10 @@ from dss_core.stages.work import StageScene, Work
 
 if TYPE_CHECKING:
     from dss_core.config import Config
+
+_WANTED_SHARDS = 16
+_FEWEST_VIEWS = 200  # of a shard
+_MOST_MESHES = 200
 
 Heights = dict[str, tuple[float, float]]  # by class: mean and deviation in metres
 
@@ -69,10 +74,18 @@ class MeshStage(Stage):
             items.append(Item(mesh.name, mesh.split, files=files, details=details))
         if options.root and not items:
             raise Refusal(f"meshes.root={options.root}: no folder in it is named after a class")
-        return Inventory(items, unlisted=unlisted if options.root else [])
+        per_shard = _meshes_per_shard(len(items), options.views_per_mesh)
+        return Inventory(items, unlisted=unlisted if options.root else [], per_shard=per_shard)
 
     def view(self, item: Item, config: "Config") -> Item:
         return item.showing("files", "details")
+
+
+def _meshes_per_shard(meshes: int, views_per_mesh: int) -> int:
+    """Open3D holds the GIL while it casts rays, so only more jobs can keep more cores busy. Each
+    must have enough views to pay for importing it."""
+    fewest = math.ceil(_FEWEST_VIEWS / views_per_mesh)
+    return min(max(meshes // _WANTED_SHARDS, fewest), _MOST_MESHES)
 
 
 def height_advice(name: str) -> str:

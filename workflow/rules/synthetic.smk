@@ -24,6 +24,7 @@ rule synthetic:
         dss.per_shard("synthetic"),
     log:
         dss.log("synthetic"),
+    priority: 1  # it gains little from idle cores, so it must not be left for last
     threads: dss.threads
     resources:
         mem_mb=2000,
