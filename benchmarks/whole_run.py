@@ -102,14 +102,14 @@ def small(folder):
     header("Run", *COLUMNS)
     four = on_links(folder, 4)
     for front, name in (("snakemake", "`snakemake`"), ("dss", "`dss run`")):
-        results = from_nothing(folder, four, front, repeats=3)
+        results = from_nothing(folder, four, front, repeats=2)
         show(f"4 scenes and the procedural meshes, by {name}", [r.seconds for r in results])
     again = []
     for checkout in CHECKOUTS:
         again.append(min(timed(checkout, folder / "out", four, "dss").seconds for _ in range(3)))
         shutil.rmtree(folder / "out")
     show("The same, with nothing to do", again)
-    show("The demo", [result.seconds for result in from_nothing(folder, [], "dss", repeats=2)])
+    show("The demo", [result.seconds for result in from_nothing(folder, [], "dss")])
 
 
 def growth(folder):
